@@ -11,7 +11,8 @@ import { Table } from '../../store/table.js';
 import { type Operator, type Outcome, swap } from '../step.js';
 import { TypeCheck, type TypedColumn } from '../type-check.js';
 import { FieldOrder, type OrderPlan, Test, type TestPlan } from './conditions.js';
-import { ListMatcher, type Matcher, VersionMatcher } from './matchers.js';
+import { ListMatcher } from './list-matcher.js';
+import { type Matcher, VersionMatcher } from './matchers.js';
 import { type MissedKey, MissTally } from './miss-tally.js';
 
 /** Where a piece of an output row comes from. */
