@@ -6,22 +6,21 @@ import { type Column, columnFinder } from '../rows/schema.js';
 import { projectStep } from '../stages/project.js';
 import type { Step } from '../stages/step.js';
 import { type EndStep, badRowError } from './engine/flow.js';
-import type { Inputs } from './inputs.js';
+import { openInput } from './io/inputs.js';
 import type { Shape } from './lookup/binding.js';
 import { type BoundStage, lookupStage } from './lookup/stage.js';
 import type { Mapping, Stage } from './plan/plan.js';
 import { type ReferenceCache, type References, isOpenCache } from './lookup/references.js';
-import { Rejects } from './rejects.js';
+import { Rejects } from './io/rejects.js';
 import { CommitScope, type JobScope } from './scope.js';
-import { outputStep } from './sinks.js';
-import { type Passage, drain, formatOf } from './sources.js';
+import { outputStep } from './io/sinks.js';
+import { type Passage, drain, formatOf } from './io/sources.js';
 import { Spool } from './engine/spool.js';
 import type { MappingStats } from './stats.js';
 
 export interface Shared {
   job: JobScope;
   references: References;
-  inputs: Inputs;
   /** Names the loads of this mapping, so that a failed job can be run again. */
   attempt?: string;
 }
@@ -66,8 +65,7 @@ class MappingRun {
 
   private async work(): Promise<void> {
     const { mapping, scope, stats } = this;
-    const { inputs } = this.shared;
-    const { source, counted } = await inputs.open(mapping);
+    const { source, counted } = await openInput(mapping, scope.job);
     scope.defer(() => source.close());
     this.shape = { label: source.label, columns: source.columns, format: formatOf(mapping.input) };
     this.feed = { source, counted, reject: await this.inputRejecter() };

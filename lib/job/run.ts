@@ -4,7 +4,6 @@ import type { LockMode } from '../cache/folder/lock.js';
 import type { SourceSpec } from '../connectors/connector.js';
 import { mayHoldPassword } from '../options/context.js';
 import { LookstageError, messageOf } from '../rows/errors.js';
-import { Inputs } from './inputs.js';
 import { runMapping } from './mapping.js';
 import type { Job } from './plan/plan.js';
 import { References, lookupsOf } from './lookup/references.js';
@@ -91,9 +90,8 @@ async function runMappings(plan: Job, job: JobScope): Promise<void> {
   const attempt = identity !== undefined && commits ? new (await import('./load/replay.js')).Attempt(cacheDir, identity) : undefined;
   const name = await attempt?.begin();
   const references = new References(plan, job);
-  const inputs = new Inputs(job);
   for (const [index, mapping] of plan.mappings.entries()) {
-    await accounted(job.stats, () => runMapping(mapping, { job, references, inputs, attempt: name && `${name} ${index + 1}` }));
+    await accounted(job.stats, () => runMapping(mapping, { job, references, attempt: name && `${name} ${index + 1}` }));
     await references.keepOnly(lookupsOf(plan, index + 1));
     job.threads.forget();
   }
@@ -117,7 +115,7 @@ export async function runJob(plan: Job, hooks: Hooks = {}): Promise<Stats> {
     if (!plan.check) await writeRecords(plan, stats);
   };
   try {
-    await inScope(job, async () => (plan.check ? (await import('./check.js')).checkJob(plan, job) : runMappings(plan, job)));
+    await inScope(job, async () => (plan.check ? (await import('./check/check.js')).checkJob(plan, job) : runMappings(plan, job)));
   } catch (error) {
     stats.error = publicMessage(error);
     await record().catch(() => {});

@@ -12,7 +12,7 @@ import { type ValueType, valueType } from '../../rows/values.js';
 import { payloadOf } from '../../store/format.js';
 import { fieldEnd, fieldStart, isNull, storedValue } from '../../store/stored-row.js';
 import type { JobScope } from '../scope.js';
-import { formatOf } from '../sources.js';
+import { formatOf } from '../io/sources.js';
 import { buildUnnamed } from '../lookup/static-cache.js';
 import type { NamedCache } from './snapshot.js';
 import { writeRows } from './tables.js';

@@ -3,7 +3,7 @@ import { clearDamage, holdsHistory, missingCache } from '../../cache/open.js';
 import type { CacheBuildSettings, CacheClearSettings } from '../../options/cache-commands.js';
 import { LookstageError, hasCode } from '../../rows/errors.js';
 import type { Hooks } from '../scope.js';
-import { formatOf } from '../sources.js';
+import { formatOf } from '../io/sources.js';
 import { obtainNamed } from '../lookup/static-cache.js';
 import type { CacheStats } from '../stats.js';
 import { SEE_LIST, withJob } from './snapshot.js';

@@ -6,7 +6,7 @@ import { LookstageError } from '../../rows/errors.js';
 import type { Snapshot } from '../load/dynamic-cache.js';
 import { inScope } from '../run.js';
 import { type Hooks, JobScope, type ScopeOptions } from '../scope.js';
-import { openCacheAt } from '../sources.js';
+import { openCacheAt } from '../io/sources.js';
 
 export type NamedCache = OpenCache & { folder: Folder };
 

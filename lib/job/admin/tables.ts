@@ -16,8 +16,8 @@ import { projectStep } from '../../stages/project.js';
 import { addStored } from '../../store/stored-row.js';
 import { Table } from '../../store/table.js';
 import { CommitScope, type Hooks, type JobScope } from '../scope.js';
-import { outputStep } from '../sinks.js';
-import { drain, formatOf } from '../sources.js';
+import { outputStep } from '../io/sinks.js';
+import { drain, formatOf } from '../io/sources.js';
 import { type NamedCache, needDynamic, openState, withSnapshot } from './snapshot.js';
 
 interface Destination {

@@ -12,7 +12,7 @@ import type { Parcel } from '../../stages/step.js';
 import type { DynamicWriter, Snapshot } from './dynamic-cache.js';
 import type { Shape } from '../lookup/binding.js';
 import type { CommitScope, JobScope } from '../scope.js';
-import { drain, formatOf, openSource } from '../sources.js';
+import { drain, formatOf, openSource } from '../io/sources.js';
 import type { CacheStats } from '../stats.js';
 import type { TargetTable } from './target.js';
 

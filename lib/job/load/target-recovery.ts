@@ -4,7 +4,7 @@ import type { DatabaseLocation } from '../../connectors/connector.js';
 import { LookstageError, hasCode, printable } from '../../rows/errors.js';
 import type { Mapping } from '../plan/plan.js';
 import type { JobScope } from '../scope.js';
-import { connect } from '../sources.js';
+import { connect } from '../io/sources.js';
 
 /** What a table's run record holds. The next surrogate key is there so that it outlives a lost cache. */
 export function runRecord(token: string, nextKey: number): string {

@@ -5,7 +5,7 @@ import type { TargetState } from '../../connectors/database/target.js';
 import { LookstageError, printable } from '../../rows/errors.js';
 import type { Snapshot } from './dynamic-cache.js';
 import type { CommitScope } from '../scope.js';
-import { connect } from '../sources.js';
+import { connect } from '../io/sources.js';
 import { parseRunRecord, runRecord } from './target-recovery.js';
 import { writeRows } from './target-rows.js';
 

@@ -8,7 +8,7 @@ import type { Condition } from '../../options/terms.js';
 import { LookstageError, printable, shown } from '../../rows/errors.js';
 import { type ValueFormat, nameFinder } from '../../rows/schema.js';
 import type { Recipe } from './build.js';
-import { type VersionQuery, addressesOf, fileDigest, sizesFit, stampOf, versionOf } from '../fingerprint.js';
+import { type VersionQuery, addressesOf, fileDigest, sizesFit, stampOf, versionOf } from '../io/fingerprint.js';
 import type { JobScope } from '../scope.js';
 
 export interface Reference extends Recipe {

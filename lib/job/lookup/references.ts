@@ -6,12 +6,12 @@ import type { CacheLocation } from '../../connectors/connector.js';
 import type { LookupSettings } from '../../options/lookup.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import { findName } from '../../rows/schema.js';
-import { editionOf, identityOf } from '../fingerprint.js';
+import { editionOf, identityOf } from '../io/fingerprint.js';
 import { type Reference, typesText, whereText } from './freshness.js';
 import type { Job } from '../plan/plan.js';
 import type { JobScope } from '../scope.js';
 import type { SequentialCache } from './sequential-cache.js';
-import { formatOf, openCacheAt } from '../sources.js';
+import { formatOf, openCacheAt } from '../io/sources.js';
 import { type Obtained, buildUnnamed, obtainNamed } from './static-cache.js';
 
 export function lookupsOf(job: Job, first = 0): LookupSettings[] {

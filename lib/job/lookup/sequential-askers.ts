@@ -8,7 +8,7 @@ import { type Column, type ValueFormat, findName } from '../../rows/schema.js';
 import { namedBy } from './build.js';
 import type { Reference } from './freshness.js';
 import type { JobScope } from '../scope.js';
-import { connect, formatOf, openSource } from '../sources.js';
+import { connect, formatOf, openSource } from '../io/sources.js';
 
 export type Key = (string | null)[];
 

@@ -18,7 +18,7 @@ import type { Reference } from './freshness.js';
 import type { JobScope } from '../scope.js';
 import type { Asker, ByKey, Key } from './sequential-askers.js';
 import { AnswerReader, type Keeps, recordsStep } from './sequential-records.js';
-import { drain } from '../sources.js';
+import { drain } from '../io/sources.js';
 import { staticContents, unnamedCache } from './static-cache.js';
 import type { CacheStats } from '../stats.js';
 

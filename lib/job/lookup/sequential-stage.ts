@@ -14,7 +14,7 @@ import { type LookupBinding, type Shape, bindLookup } from './binding.js';
 import { type BoundStage, LookupTally, lookupStage } from './stage.js';
 import type { CommitScope, JobScope } from '../scope.js';
 import type { Asking, SequentialCache } from './sequential-cache.js';
-import { formatOf } from '../sources.js';
+import { formatOf } from '../io/sources.js';
 import type { Spool } from '../engine/spool.js';
 
 function bind(settings: LookupSettings, input: Shape, state: State, label: string): LookupBinding {

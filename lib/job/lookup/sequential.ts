@@ -13,7 +13,7 @@ import { type Reference, type Watch, emptiedSource, watchSource } from './freshn
 import type { JobScope } from '../scope.js';
 import { type Asker, openAsker } from './sequential-askers.js';
 import { type Keeper, SequentialCache } from './sequential-cache.js';
-import { openSource } from '../sources.js';
+import { openSource } from '../io/sources.js';
 import { type Obtained, annotate, examine, filling, publish, staticContents } from './static-cache.js';
 
 async function start(reference: Reference, asker: Asker, job: JobScope, keeper?: Keeper): Promise<SequentialCache> {

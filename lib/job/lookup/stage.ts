@@ -9,7 +9,7 @@ import type { Step } from '../../stages/step.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { type Shape, bindLookup } from './binding.js';
 import type { CommitScope } from '../scope.js';
-import { formatOf } from '../sources.js';
+import { formatOf } from '../io/sources.js';
 import type { LookupStats, Miss, StageStats } from '../stats.js';
 import type { Sweep } from '../engine/sweep.js';
 

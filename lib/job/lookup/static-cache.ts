@@ -9,9 +9,9 @@ import type { WritableFile } from '../../store/scratch-file.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { build, namedBy } from './build.js';
 import { type Reference, type Verdict, type Watch, emptiedSource, judge, watchSource } from './freshness.js';
-import { openWhole } from '../inputs.js';
+import { openWhole } from '../io/inputs.js';
 import type { JobScope } from '../scope.js';
-import { drain, openSource } from '../sources.js';
+import { drain, openSource } from '../io/sources.js';
 import type { CacheStats } from '../stats.js';
 
 export interface Obtained<Cache = OpenCache> {

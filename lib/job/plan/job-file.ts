@@ -13,7 +13,7 @@ import { Rules } from '../../options/rules.js';
 import { path as pathKind, textOf } from '../../options/scalars.js';
 import { suggestion } from '../../rows/suggest.js';
 import { LookstageError } from '../../rows/errors.js';
-import { PlanCheck } from './check.js';
+import { Conflicts } from './conflicts.js';
 import { type GivenStage, planMapping } from './mapping.js';
 import type { Job, Mapping } from './plan.js';
 
@@ -107,13 +107,13 @@ function parseStage(stage: unknown, context: Context): GivenStage {
 
 class JobPlanner {
   readonly mappings: Mapping[] = [];
-  readonly check = new PlanCheck();
+  readonly conflicts = new Conflicts();
   private steps = 0;
 
   async addFile(path: string, label: string, request: Request): Promise<Outcome> {
     const { readJobFile } = await import('./yaml.js');
     const text = await readJobFile(path, label);
-    this.check.addJobFile(path);
+    this.conflicts.addJobFile(path);
     const callers = [...request.callers, await realpath(path)];
     try {
       return await this.addJob(text.value, dirname(path), { ...request, callers });
@@ -174,7 +174,7 @@ class JobPlanner {
     applyOutputKey(given.output, given.key, context);
     const givenStages = stages.map((stage, i) => parseStage(stage, within(within(context, 'stages'), i, 'A stage')));
     const mapping = planMapping({ ...shared, ...given, input }, givenStages, context);
-    this.check.add(mapping, context);
+    this.conflicts.add(mapping, context);
     this.mappings.push(mapping);
   }
 }
@@ -212,7 +212,7 @@ export async function planJobFile(options: unknown): Promise<Job> {
   const { given, params } = await (file ? planner.addFile(file, String(job), request) : planner.addJob(job, resolve(), request));
   refuseUnused(set, params, within(context, 'set', '--set'));
   const { cacheDir, threads, memory, stats, report } = settle(WHOLE_RUN_OPTIONS, { ...given, ...call }, context);
-  planner.check.finish({ stats, report });
+  planner.conflicts.finish({ stats, report });
   return {
     mappings: planner.mappings,
     cacheDir: cacheDirOf(cacheDir, file && dirname(file)),

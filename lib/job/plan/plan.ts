@@ -9,7 +9,7 @@ import { LOOKUP_CALL, type LookupSettings } from '../../options/lookup.js';
 import { Rules } from '../../options/rules.js';
 import type { Limit } from '../../options/scalars.js';
 import type { FileSink } from '../../options/sources.js';
-import { PlanCheck } from './check.js';
+import { Conflicts } from './conflicts.js';
 import { type GivenStage, planMapping } from './mapping.js';
 
 export type Stage = ({ kind: 'lookup' } & LookupSettings) | ({ kind: 'load' } & LoadSettings);
@@ -52,9 +52,9 @@ function planCall(call: Call, stage: GivenStage, context: Context): Job {
   const inherited = settle(INHERITED_OPTIONS, call, context);
   const { output, select, rejects, maxRejects } = call;
   const mapping = planMapping({ ...inherited, input, output, select, rejects, maxRejects }, [stage], context);
-  const check = new PlanCheck();
-  check.add(mapping, context);
-  check.finish(call);
+  const conflicts = new Conflicts();
+  conflicts.add(mapping, context);
+  conflicts.finish(call);
   const { memory, stats, report } = call;
   const [cacheDir, threads] = [cacheDirOf(call.cacheDir), threadsOf(call.threads)];
   return { mappings: [mapping], cacheDir, threads, memory, recache: false, check: false, stats, report };

@@ -20,8 +20,8 @@ import { type Step, swap } from '../../stages/step.js';
 import { SEE_LIST, withJob } from '../admin/snapshot.js';
 import { type Shape, bindLookup } from '../lookup/binding.js';
 import { CommitScope, type Hooks, type JobScope } from '../scope.js';
-import { outputStep } from '../sinks.js';
-import { drain, formatOf, openCacheAt, openSource } from '../sources.js';
+import { outputStep } from '../io/sinks.js';
+import { drain, formatOf, openCacheAt, openSource } from '../io/sources.js';
 
 type Call = Given<typeof ROUTE>;
 

@@ -1,30 +1,30 @@
 // run --check: binds every stage to the columns that would reach it. It takes no lock, lets no row flow and commits nothing.
-import { type Contents, type State, emptyState } from '../cache/contents.js';
-import { adoptedDefinition, agreedDefinition, checkNames, statedDefinition } from '../cache/dynamic/dimension.js';
-import { type OpenCache, holdsHistory } from '../cache/open.js';
-import { sameNames } from '../cache/traits.js';
-import type { DatabaseLocation } from '../connectors/connector.js';
-import type { LoadSettings } from '../options/load.js';
-import type { LookupSettings } from '../options/lookup.js';
-import { LookstageError, shown } from '../rows/errors.js';
-import { type Column, columnFinder, findName } from '../rows/schema.js';
-import { loadLayout, taggedColumns } from '../stages/load/layout.js';
-import { namedBy, planRecords } from './lookup/build.js';
-import { DynamicWriter } from './load/dynamic-cache.js';
-import { identityOf } from './fingerprint.js';
+import { type Contents, type State, emptyState } from '../../cache/contents.js';
+import { adoptedDefinition, agreedDefinition, checkNames, statedDefinition } from '../../cache/dynamic/dimension.js';
+import { type OpenCache, holdsHistory } from '../../cache/open.js';
+import { sameNames } from '../../cache/traits.js';
+import type { DatabaseLocation } from '../../connectors/connector.js';
+import type { LoadSettings } from '../../options/load.js';
+import type { LookupSettings } from '../../options/lookup.js';
+import { LookstageError, shown } from '../../rows/errors.js';
+import { type Column, columnFinder, findName } from '../../rows/schema.js';
+import { loadLayout, taggedColumns } from '../../stages/load/layout.js';
+import { namedBy, planRecords } from '../lookup/build.js';
+import { DynamicWriter } from '../load/dynamic-cache.js';
+import { identityOf } from '../io/fingerprint.js';
 import { Forecast, Unforeseeable } from './forecast.js';
-import { type Reference, judge, originOf } from './lookup/freshness.js';
-import { Inputs } from './inputs.js';
-import { instantOf } from './load/stage.js';
-import { startLoad } from './load/start.js';
-import { type Shape, bindLookup } from './lookup/binding.js';
-import type { Job, Mapping, Stage } from './plan/plan.js';
-import { References, referenceOf } from './lookup/references.js';
-import { refuseUnwritable } from './report/files.js';
-import { CommitScope, type JobScope } from './scope.js';
-import { connect, formatOf, openCacheAt } from './sources.js';
-import { examine, refuseDynamic, staticContents } from './lookup/static-cache.js';
-import type { CacheStats } from './stats.js';
+import { type Reference, judge, originOf } from '../lookup/freshness.js';
+import { openInput } from '../io/inputs.js';
+import { instantOf } from '../load/stage.js';
+import { startLoad } from '../load/start.js';
+import { type Shape, bindLookup } from '../lookup/binding.js';
+import type { Job, Mapping, Stage } from '../plan/plan.js';
+import { References, referenceOf } from '../lookup/references.js';
+import { refuseUnwritable } from '../report/files.js';
+import { CommitScope, type JobScope } from '../scope.js';
+import { connect, formatOf, openCacheAt } from '../io/sources.js';
+import { examine, refuseDynamic, staticContents } from '../lookup/static-cache.js';
+import type { CacheStats } from '../stats.js';
 
 type Outlook = Pick<CacheStats, 'status' | 'reason'>;
 
@@ -35,7 +35,6 @@ function selected(shape: Shape, names: string[] | undefined): Shape {
 class Check {
   private readonly forecast: Forecast;
   private readonly references: References;
-  private readonly inputs: Inputs;
 
   constructor(
     private readonly plan: Job,
@@ -43,7 +42,6 @@ class Check {
   ) {
     this.forecast = new Forecast(job);
     this.references = new References(plan, job);
-    this.inputs = new Inputs(job);
   }
 
   async mapping(mapping: Mapping): Promise<void> {
@@ -54,7 +52,7 @@ class Check {
       if (sink?.kind === 'database') await this.reach(sink);
     }
     const columns = await this.attempt(mapping, () =>
-      this.forecast.columns(input, async () => (await this.inputs.open({ ...mapping, input: { ...input, cached: false } })).source),
+      this.forecast.columns(input, async () => (await openInput({ ...mapping, input: { ...input, cached: false } }, this.job)).source),
     );
     let shape = columns && { label: input.label, columns, format: formatOf(input) };
     const loaded = new Map<Stage, Contents | undefined>();

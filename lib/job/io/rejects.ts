@@ -1,14 +1,14 @@
-import { encoderFor } from '../connectors/codecs.js';
-import { type Sink, UNIT_BYTES } from '../connectors/connector.js';
-import type { Limit } from '../options/scalars.js';
-import type { FileSink } from '../options/sources.js';
-import { type BadRow, Batch } from '../rows/batch.js';
-import { LookstageError } from '../rows/errors.js';
-import type { Column } from '../rows/schema.js';
-import { allowance } from '../stages/load/lacking.js';
-import type { Parcel, Step } from '../stages/step.js';
-import { badRowError } from './engine/flow.js';
-import type { CommitScope } from './scope.js';
+import { encoderFor } from '../../connectors/codecs.js';
+import { type Sink, UNIT_BYTES } from '../../connectors/connector.js';
+import type { Limit } from '../../options/scalars.js';
+import type { FileSink } from '../../options/sources.js';
+import { type BadRow, Batch } from '../../rows/batch.js';
+import { LookstageError } from '../../rows/errors.js';
+import type { Column } from '../../rows/schema.js';
+import { allowance } from '../../stages/load/lacking.js';
+import type { Parcel, Step } from '../../stages/step.js';
+import { badRowError } from '../engine/flow.js';
+import type { CommitScope } from '../scope.js';
 import { fileSink } from './sinks.js';
 
 const OWN_COLUMNS = ['_line', '_reason'];

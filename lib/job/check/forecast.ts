@@ -1,14 +1,14 @@
 // What a job's sources will hold when its mappings reach them, worked out with nothing written.
 import path from 'node:path';
-import type { Contents } from '../cache/contents.js';
-import { type Definition, tableColumns } from '../cache/definition.js';
-import type { DatabaseLocation, FileLocation, SinkSpec, Source, SourceSpec, SqlLocation } from '../connectors/connector.js';
-import { formatOf } from '../connectors/files.js';
-import { WILDCARD } from '../connectors/patterns.js';
-import { LookstageError } from '../rows/errors.js';
-import type { Column } from '../rows/schema.js';
-import type { JobScope } from './scope.js';
-import { openSource } from './sources.js';
+import type { Contents } from '../../cache/contents.js';
+import { type Definition, tableColumns } from '../../cache/definition.js';
+import type { DatabaseLocation, FileLocation, SinkSpec, Source, SourceSpec, SqlLocation } from '../../connectors/connector.js';
+import { formatOf } from '../../connectors/files.js';
+import { WILDCARD } from '../../connectors/patterns.js';
+import { LookstageError } from '../../rows/errors.js';
+import type { Column } from '../../rows/schema.js';
+import type { JobScope } from '../scope.js';
+import { openSource } from '../io/sources.js';
 
 /** Thrown where columns cannot be known before the job runs. The message says why. */
 export class Unforeseeable extends Error {}
@@ -106,7 +106,7 @@ export class Forecast {
 
   /** The query runs over empty tables. */
   private async queryColumns(spec: SqlLocation): Promise<Column[]> {
-    const { openSqlSource } = await import('../connectors/sql/source.js');
+    const { openSqlSource } = await import('../../connectors/sql/source.js');
     const empty = async (table: SourceSpec, { wanted }: { wanted: string[] }): Promise<Source> => ({
       label: table.label,
       columns: await this.columnsOf(table, wanted),

@@ -1,11 +1,11 @@
-import type { Source, SourceSpec } from '../connectors/connector.js';
-import type { Column } from '../rows/schema.js';
-import type { Step } from '../stages/step.js';
+import type { Source, SourceSpec } from '../../connectors/connector.js';
+import type { Column } from '../../rows/schema.js';
+import type { Step } from '../../stages/step.js';
 import { editionOf, identityOf } from './fingerprint.js';
-import type { Mapping } from './plan/plan.js';
-import type { JobScope } from './scope.js';
+import type { Mapping } from '../plan/plan.js';
+import type { JobScope } from '../scope.js';
 import { drain, openSource } from './sources.js';
-import { Spool } from './engine/spool.js';
+import { Spool } from '../engine/spool.js';
 
 /** The input columns that a mapping names before any stage can have added them. They find a CSV's header. */
 function wantedBy({ stages: [stage], output, select }: Mapping): string[] {
@@ -59,11 +59,6 @@ export async function openWhole(spec: SourceSpec, wanted: string[], job: JobScop
   return { source: await openSource(spec, { wanted }, job), counted: true };
 }
 
-/** Opens the inputs of a job's mappings. */
-export class Inputs {
-  constructor(private readonly job: JobScope) {}
-
-  open(mapping: Mapping): Promise<Input> {
-    return openWhole(mapping.input, wantedBy(mapping), this.job);
-  }
+export function openInput(mapping: Mapping, job: JobScope): Promise<Input> {
+  return openWhole(mapping.input, wantedBy(mapping), job);
 }

@@ -76,7 +76,7 @@ function keepEveryRow(mapping: Mapping, refuse: Refuse): void {
 }
 
 /** Is shown the mappings in the order in which they will run. */
-export class PlanCheck {
+export class Conflicts {
   private readonly read = new Set<string>();
   /** The files written so far, each with the option that names it. */
   private readonly written = new Map<string, string>();

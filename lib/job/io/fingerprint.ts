@@ -1,11 +1,11 @@
 // How to tell one source from another, and whether one has changed.
 import fs from 'node:fs';
 import path from 'node:path';
-import { pause } from '../cache/dynamic/entries.js';
-import type { FileLocation, SourceSpec } from '../connectors/connector.js';
-import { matchFiles } from '../connectors/files.js';
-import { newDigest } from '../rows/digest.js';
-import type { JobScope } from './scope.js';
+import { pause } from '../../cache/dynamic/entries.js';
+import type { FileLocation, SourceSpec } from '../../connectors/connector.js';
+import { matchFiles } from '../../connectors/files.js';
+import { newDigest } from '../../rows/digest.js';
+import type { JobScope } from '../scope.js';
 import { connect, openCacheAt } from './sources.js';
 
 /** A file can change again within its clock's tick and keep its times, so times this recent vouch for nothing. */

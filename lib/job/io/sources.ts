@@ -1,15 +1,15 @@
 // Opens any source, and counts what it costs.
-import { type OpenCache, missingCache, openNamed } from '../cache/open.js';
-import { cacheSource } from '../cache/rows.js';
-import type { CacheLocation, DatabaseLocation, Source, SourceRequest, SourceSpec } from '../connectors/connector.js';
-import type { Database } from '../connectors/database/database.js';
-import { openFileSource } from '../connectors/files.js';
-import { LookstageError } from '../rows/errors.js';
-import type { ValueFormat } from '../rows/schema.js';
-import type { Step } from '../stages/step.js';
-import { type EndStep, type FlowOptions, flow } from './engine/flow.js';
-import type { JobScope } from './scope.js';
-import { Spool } from './engine/spool.js';
+import { type OpenCache, missingCache, openNamed } from '../../cache/open.js';
+import { cacheSource } from '../../cache/rows.js';
+import type { CacheLocation, DatabaseLocation, Source, SourceRequest, SourceSpec } from '../../connectors/connector.js';
+import type { Database } from '../../connectors/database/database.js';
+import { openFileSource } from '../../connectors/files.js';
+import { LookstageError } from '../../rows/errors.js';
+import type { ValueFormat } from '../../rows/schema.js';
+import type { Step } from '../../stages/step.js';
+import { type EndStep, type FlowOptions, flow } from '../engine/flow.js';
+import type { JobScope } from '../scope.js';
+import { Spool } from '../engine/spool.js';
 
 /** How a source spells its values: as it says itself, or else as `fallbacks` do, the first of them first. */
 export function formatOf(spec: SourceSpec | undefined, ...fallbacks: ValueFormat[]): ValueFormat {
@@ -22,7 +22,7 @@ export function formatOf(spec: SourceSpec | undefined, ...fallbacks: ValueFormat
 }
 
 export async function connect(location: DatabaseLocation, job: JobScope): Promise<Database> {
-  return (await import('../connectors/database/database.js')).openDatabase(location, job.hooks.signal);
+  return (await import('../../connectors/database/database.js')).openDatabase(location, job.hooks.signal);
 }
 
 /** The caller closes it, which for a `temp:` cache does nothing. */
@@ -49,9 +49,9 @@ async function open(spec: SourceSpec, request: SourceRequest, job: JobScope): Pr
     case 'file':
       return openFileSource(spec, request);
     case 'rows':
-      return (await import('../connectors/objects.js')).openObjectSource(spec, request);
+      return (await import('../../connectors/objects.js')).openObjectSource(spec, request);
     case 'sql':
-      return (await import('../connectors/sql/source.js')).openSqlSource(spec, request, (table, asked) => openSource(table, asked, job));
+      return (await import('../../connectors/sql/source.js')).openSqlSource(spec, request, (table, asked) => openSource(table, asked, job));
     case 'database': {
       const database = await connect(spec, job);
       const source = await database.source().catch((error: unknown) => database.close().then(() => Promise.reject(error)));

@@ -1,15 +1,15 @@
 // Where a mapping's rows go. Nothing that is written here shows before the commit, except on standard output.
-import { StagedFiles, holdsHistory } from '../cache/open.js';
-import type { Lock } from '../cache/folder/lock.js';
-import type { ByteOutput, CacheLocation, Sink, SinkSpec } from '../connectors/connector.js';
-import { openFileSink } from '../connectors/files.js';
-import type { FileSink } from '../options/sources.js';
-import type { Column, ValueFormat } from '../rows/schema.js';
-import { build } from './lookup/build.js';
+import { StagedFiles, holdsHistory } from '../../cache/open.js';
+import type { Lock } from '../../cache/folder/lock.js';
+import type { ByteOutput, CacheLocation, Sink, SinkSpec } from '../../connectors/connector.js';
+import { openFileSink } from '../../connectors/files.js';
+import type { FileSink } from '../../options/sources.js';
+import type { Column, ValueFormat } from '../../rows/schema.js';
+import { build } from '../lookup/build.js';
 import { realPath } from './fingerprint.js';
-import { type EndStep, sinkStep } from './engine/flow.js';
-import type { CommitScope } from './scope.js';
-import { refuseDynamic, stageStatic, staticContents, unnamedCache } from './lookup/static-cache.js';
+import { type EndStep, sinkStep } from '../engine/flow.js';
+import type { CommitScope } from '../scope.js';
+import { refuseDynamic, stageStatic, staticContents, unnamedCache } from '../lookup/static-cache.js';
 
 function standardOutput(signal: AbortSignal | undefined): ByteOutput {
   return {
@@ -70,7 +70,7 @@ export async function outputStep(spec: SinkSpec | undefined, columns: Column[], 
     case 'file':
       return sinkStep(await fileSink(spec, columns, scope));
     case 'rows':
-      return sinkStep((await import('../connectors/objects.js')).objectSink(columns, spec.accept));
+      return sinkStep((await import('../../connectors/objects.js')).objectSink(columns, spec.accept));
     case 'database':
       return sinkStep(await (await scope.transaction(spec)).sink(spec, columns, format));
     case 'cache':
