@@ -1,7 +1,7 @@
 // The options of each `cache` command, and their resolvers.
 import type { SinkSpec } from '../connectors/connector.js';
 import { CACHE_DIR_OPTION, cacheDirOf, DESCRIPTION_OPTION, FILE_OPTIONS, INHERITED_OPTIONS, MATCHING_OPTIONS } from './common.js';
-import { OUTPUT_OPTIONS, PROCESS_OPTIONS, SELECT_OPTION, threadsOf, TIME_ZONE_OPTION, WAIT_OPTION } from './common.js';
+import { MEMORY_OPTION, OUTPUT_OPTIONS, PROCESS_OPTIONS, SELECT_OPTION, threadsOf, TIME_ZONE_OPTION, WAIT_OPTION } from './common.js';
 import { callContext, type Context } from './context.js';
 import { type Declarations, type Given, parseOptions, settle, type Settings } from './declare.js';
 import { applyFileOptions, applyOutputKey, applySpellings } from './files.js';
@@ -63,12 +63,14 @@ export const CACHE_EXPORT = {
   asOf: { kind: time, group, help: 'The table as it was valid at this time, instead of every version.' },
   ...TIME_ZONE_OPTION,
   ...WRITING,
+  ...MEMORY_OPTION,
 } satisfies Declarations;
 
 export const CACHE_CHANGES = {
   ...NAMED,
   run: { kind: wholeNumber(1), group, help: 'The number of the run, as cache log shows it. Otherwise the last.' },
   ...WRITING,
+  ...MEMORY_OPTION,
 } satisfies Declarations;
 
 export const CACHE_VERIFY = {
@@ -77,6 +79,7 @@ export const CACHE_VERIFY = {
   ...JSON_OPTION,
   ...FILE_OPTIONS,
   ...SPELLING_OPTIONS,
+  ...MEMORY_OPTION,
 } satisfies Declarations;
 
 export const CACHE_ROLLBACK = {
@@ -86,6 +89,7 @@ export const CACHE_ROLLBACK = {
   target: { kind: table, group, help: 'The database table of the cache, which is rolled back with it.' },
   ...JSON_OPTION,
   ...WAIT_OPTION,
+  ...MEMORY_OPTION,
 } satisfies Declarations;
 
 export const CACHE_CLEAR = {

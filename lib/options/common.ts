@@ -98,14 +98,18 @@ export const CACHE_DIR_OPTION = {
   },
 } satisfies Declarations;
 
-export const PROCESS_OPTIONS = {
-  ...CACHE_DIR_OPTION,
-  threads: { kind: wholeNumber(1, 256), group: 'Running', help: 'The number of threads. Otherwise one per core.' },
+export const MEMORY_OPTION = {
   memory: {
     kind: size,
     group: 'Running',
     help: 'The memory that the process may use. Otherwise half of what the machine or container has.',
   },
+} satisfies Declarations;
+
+export const PROCESS_OPTIONS = {
+  ...CACHE_DIR_OPTION,
+  threads: { kind: wholeNumber(1, 256), group: 'Running', help: 'The number of threads. Otherwise one per core.' },
+  ...MEMORY_OPTION,
   stats: { kind: path, group: 'Running', help: 'Write the counts of each stage and cache here, as JSON.' },
 } satisfies Declarations;
 

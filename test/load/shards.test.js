@@ -167,3 +167,11 @@ t.test('the guards count all shards, and only the deletes of --full', async (t) 
   dir.write('trials.json', JSON.stringify([dir.json('1.json')]));
   refused(t, dir.run('shards dim --count 2 --run-id next --trials trials.json'), 2, /one dry run on each shard/);
 });
+
+t.test('cache info shows which shard a cache is', async (t) => {
+  const dir = scratch(t);
+  split(dir, numbered(10));
+  dir.run(loadOf(2, HISTORY)).ok();
+  t.match(dir.run('cache info dim.2').ok().stdout, /options .*--shard 2\/2/);
+  t.equal(dir.run('cache info dim.2 --json').json.options.shard, '2/2');
+});

@@ -8,6 +8,7 @@ import { type Folder, missingCache, openNamed, wasFoundDamaged } from '../../cac
 import type { CacheInfoSettings, CacheListSettings, CacheLogSettings } from '../../options/cache-commands.js';
 import { LookstageError } from '../../rows/errors.js';
 import type { TypeName } from '../../rows/schema.js';
+import { shardText } from '../../rows/shards.js';
 import { namesIn } from '../../store/disk.js';
 import { whereText } from '../lookup/freshness.js';
 import type { Hooks, JobScope } from '../scope.js';
@@ -88,7 +89,7 @@ async function inspect(folder: Folder, job: JobScope): Promise<{ summary: CacheS
 function details(contents: Contents | undefined): Omit<CacheDetails, keyof CacheSummary | 'path'> {
   if (!contents) return { key: [], columns: [], options: {}, liveRows: null, nextKey: null, segments: 0 };
   const { kind, state, nextKey } = contents;
-  const { key, trim, ignoreCase, matchNulls, format, where, surrogateKey, history, timeColumn } = state.definition;
+  const { key, trim, ignoreCase, matchNulls, format, where, surrogateKey, history, timeColumn, shard } = state.definition;
   const retired = new Set(state.definition.columns.filter((column) => column.retired).map(({ name }) => name));
   return {
     key,
@@ -102,6 +103,7 @@ function details(contents: Contents | undefined): Omit<CacheDetails, keyof Cache
       history: history !== undefined,
       surrogateKey,
       timeColumn,
+      shard: shard && shardText(shard),
       trim,
       ignoreCase,
       matchNulls,

@@ -44,7 +44,10 @@ export async function writeRows(source: Source, { output, select }: Destination,
   }
 }
 
-async function instantAsked({ asOf, timeZone }: CacheExportSettings, { contents, label }: NamedCache): Promise<Instant | undefined> {
+async function instantAsked(
+  { asOf, timeZone }: CacheExportSettings | CacheGetSettings,
+  { contents, label }: NamedCache,
+): Promise<Instant | undefined> {
   const { history, format } = contents.state.definition;
   if (asOf === undefined) return undefined;
   if (!history) throw new LookstageError('CACHE_MISMATCH', `--as-of needs history, which ${label} does not have; drop --as-of.`);
