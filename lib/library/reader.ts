@@ -99,9 +99,10 @@ export class Reader {
   private listedRows(): Row[] {
     const candidates = new Candidates(this.table, this.keys);
     const rows = [];
-    for (let n = 0, length = candidates.select(0); n < length; n++) {
-      const row = candidates.row(n);
-      if (row >= 0 && rowWidth(candidates.memory.view, row) > 0) rows.push(this.decode(candidates.memory, row));
+    candidates.select(0);
+    for (const member of candidates.members()) {
+      const row = candidates.row(member);
+      if (rowWidth(candidates.memory.view, row) > 0) rows.push(this.decode(candidates.memory, row));
     }
     return rows;
   }

@@ -33,7 +33,7 @@ export class Comparer {
   /** Negative, zero or positive; NaN where either does not fit the type. */
   order(a: Buffer, aStart: number, aEnd: number, b: Buffer, bStart: number, bEnd: number): number {
     const rough = this.left.approximate(a, aStart, aEnd) - this.right.approximate(b, bStart, bEnd);
-    if (rough !== 0) return rough;
+    if (rough !== 0 || (this.left.exact && this.right.exact)) return rough;
     const { scratch } = this;
     scratch.used = 0;
     this.left.encode(a, aStart, aEnd, scratch);

@@ -9,6 +9,8 @@ const POWERS = [
 ];
 /** So many decimal digits always fit a double. */
 export const SAFE_DIGITS = 15;
+/** And up to this power of ten, either way, they fit with no loss. */
+const SAFE_MAGNITUDE = 300;
 const MAX_EXPONENT = 999_999_999;
 
 /** A number taken apart: its value is ±0.DIGITS × 10^magnitude, where DIGITS is `bytes[first, last)` less the mark at `point`. */
@@ -88,6 +90,17 @@ export class Numeral extends Span {
 
 const finite = (value: number): number => Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, value));
 
+/** The value of a field that is nothing but a few digits, as most are, or else -1. */
+function plainDigits(bytes: Buffer, start: number, end: number): number {
+  if (start === end || end - start > SAFE_DIGITS) return -1;
+  let value = 0;
+  for (let at = start; at < end; at++) {
+    if (!isDigit(bytes[at])) return -1;
+    value = value * 10 + (bytes[at] - ZERO);
+  }
+  return value;
+}
+
 const TAG_ZERO = 0x80;
 const TAG_TINY = 0x81;
 const TAG_UNIT = 0xc0;
@@ -98,6 +111,7 @@ const TAG_HUGE = 0xff;
  * digits in pairs. A negative number has them inverted, and a last byte that sorts it after the longer ones that start like it.
  */
 export class ExactType implements ValueType {
+  exact = false;
   private readonly numeral: Numeral;
 
   constructor(
@@ -137,7 +151,13 @@ export class ExactType implements ValueType {
   }
 
   approximate(bytes: Buffer, start: number, end: number): number {
-    return this.read(bytes, start, end) ? finite(this.numeral.cut(bytes, Math.min(this.numeral.digits, SAFE_DIGITS))) : NaN;
+    const plain = plainDigits(bytes, start, end);
+    this.exact = plain >= 0;
+    if (this.exact) return plain;
+    if (!this.read(bytes, start, end)) return NaN;
+    const { digits, magnitude } = this.numeral;
+    this.exact = digits <= SAFE_DIGITS && Math.abs(magnitude) <= SAFE_MAGNITUDE;
+    return finite(this.numeral.cut(bytes, Math.min(digits, SAFE_DIGITS)));
   }
 
   private read(bytes: Buffer, start: number, end: number): boolean {
@@ -178,6 +198,10 @@ export class FloatType implements ValueType {
   approximate(bytes: Buffer, start: number, end: number): number {
     if (!this.read(bytes, start, end)) return NaN;
     return Number.isNaN(this.value) ? Number.MAX_VALUE : finite(this.value);
+  }
+
+  get exact(): boolean {
+    return Math.abs(this.value) < Number.MAX_VALUE;
   }
 
   read(bytes: Buffer, start: number, end: number): boolean {

@@ -24,6 +24,8 @@ export interface ValueType {
   encode(bytes: Buffer, start: number, end: number, out: ByteBuffer): boolean;
   /** A finite number that never decreases as the value increases (close values may tie), or NaN if the value does not fit. */
   approximate(bytes: Buffer, start: number, end: number): number;
+  /** Set by `approximate`. Two values that are both exact tie only if they are equal. */
+  readonly exact?: boolean;
 }
 
 const FALSE_AND_TRUE = ['false', 'true', 'f', 't', 'no', 'yes', 'n', 'y'];
@@ -75,6 +77,10 @@ class TimeType implements ValueType {
 
   approximate(bytes: Buffer, start: number, end: number): number {
     return this.read(bytes, start, end) ? this.reader.seconds + this.reader.nanos / 1e9 : NaN;
+  }
+
+  get exact(): boolean {
+    return this.reader.nanos === 0;
   }
 
   private read(bytes: Buffer, start: number, end: number): boolean {

@@ -99,14 +99,30 @@ export class Table {
     return this.take(keys, i, this.index[i], this.indexWord(this.index[i], this.list[i] + 1 + n));
   }
 
-  /** Brings these records of key `i`'s list into the processor's cache. */
-  warmListed(i: number, members: Int32Array, count: number): void {
-    const layer = this.layers.find(({ index }) => index === this.index[i]) as Layer;
-    const { view, resident } = this.regions[layer.index];
-    if (!resident) return;
-    for (let n = 0, list = this.list[i] + 1; n < count; n++) this.refs[n] = view.getInt32((list + members[n]) << 2, true);
-    for (let window = 0; window < layer.windows; window++)
-      if (this.regions[layer.index + 1 + window].resident) this.warmRecords(count, layer, window);
+  /** The ref of the record that entry `i`, which has a `list`, is at. */
+  ref(i: number): number {
+    return ((this.region[i] - this.index[i] - 1) << 28) | (this.offset[i] >> 2);
+  }
+
+  /** Moves entry `i` to a record of its list, and returns the address. */
+  moveTo(i: number, ref: number): number {
+    this.region[i] = this.index[i] + 1 + windowOf(ref);
+    this.offset[i] = offsetOf(ref);
+    return (this.addresses[i] = this.fetch(this.region[i], offsetOf(ref)));
+  }
+
+  /** Wherever `refs[i]` is not 0, makes that record of key `i`'s list its only one, and brings it into the processor's cache. */
+  choose(refs: Int32Array, count: number): void {
+    for (let i = 0; i < count; i++) {
+      if (refs[i] === 0) continue;
+      this.moveTo(i, refs[i]);
+      this.list[i] = 0;
+    }
+    // Only a table of one segment is sure to have them all in the same regions.
+    const [layer, another] = this.layers;
+    if (another) return;
+    this.refs.set(refs);
+    for (let window = 0; window < layer.windows; window++) if (this.regions[1 + window].resident) this.warmRecords(count, layer, window);
   }
 
   private release(): void {

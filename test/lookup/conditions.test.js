@@ -120,3 +120,12 @@ t.test('random conditions match as a nested loop does', async (t) => {
   }
   t.ok(matches > SEEDS * 10, 'and a good share of the rows do match');
 });
+
+t.test('a value that does not fit is a bad row, even against a range with no ends', async (t) => {
+  for (const size of [1, 3, 30]) {
+    const from = times(size, (i) => ({ low: null, high: null, n: `r${i}` }));
+    const options = { from, on: ['x>=low', 'x<=high'], type: { low: 'integer', high: 'integer' }, onMultiple: 'first', return: ['n'] };
+    t.same((await looked({ ...options, input: [{ x: '7' }] })).rows, [{ x: '7', n: 'r0' }]);
+    await t.rejects(looked({ ...options, input: [{ x: 'seven' }] }), /"seven" in column "x" is not an integer/);
+  }
+});

@@ -20,6 +20,7 @@ export function typed(rules) {
       return undefined;
     },
     approximate: (text) => type.approximate(...fieldOf(text)),
+    isExact: (text) => !Number.isNaN(type.approximate(...fieldOf(text))) && type.exact === true,
   };
 }
 
@@ -28,7 +29,9 @@ export const order = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 /** Whether two values that fit compare as `expected` (-1, 0 or 1) says, exactly and approximately. */
 export function comparesAs(type, a, b, expected) {
   const [x, y] = [type.approximate(a), type.approximate(b)];
-  return order(type.key(a), type.key(b)) === expected && Number.isFinite(x) && Number.isFinite(y) && (x === y || order(x, y) === expected);
+  const mayTie = !type.isExact(a) || !type.isExact(b);
+  const roughly = order(x, y) === expected || (x === y && mayTie);
+  return order(type.key(a), type.key(b)) === expected && Number.isFinite(x) && Number.isFinite(y) && roughly;
 }
 
 export function holds(t, name, arbitraries, predicate, numRuns = 3000) {

@@ -4,8 +4,9 @@ import { payloadOf } from '../../store/format.js';
 import { rowEnd } from '../../store/stored-row.js';
 import type { Table } from '../../store/table.js';
 import type { FieldOrder } from './conditions.js';
+import { sortedPositions } from './sorting.js';
 
-/** The rows that a static cache lists under one key, by their position in its list. */
+/** The rows that a static cache lists under one key. A member of the list is known by its record's ref. */
 export class Candidates {
   /** Holds the row of the last `row`. */
   memory: Memory;
@@ -20,47 +21,34 @@ export class Candidates {
     this.memory = this.held;
   }
 
-  /** Turns to key `i` of the last probe, which was found. Returns the length of its list. */
-  select(i: number): number {
+  /** Turns to key `i` of the last probe, which has a list. */
+  select(i: number): void {
     this.i = i;
-    return this.table.list[i] === 0 ? 1 : this.table.listLength(i);
   }
 
-  /** The address of row `n`, or -1 where that belongs to another key with the same hash. It is good until the next call. */
-  row(n: number): number {
+  get length(): number {
+    return this.table.listLength(this.i);
+  }
+
+  /** Member `n` of the list, or 0 where that belongs to another key with the same hash. */
+  member(n: number): number {
+    return this.table.listed(this.keys, this.i, n) ? this.table.ref(this.i) : 0;
+  }
+
+  /** All the key's members, in the order of the reference. */
+  members(): Int32Array {
+    const members = new Int32Array(this.length);
+    let count = 0;
+    for (let n = 0; n < members.length; n++) if ((members[count] = this.member(n)) !== 0) count++;
+    return members.subarray(0, count);
+  }
+
+  /** The address of a member's row. It is good until the next call. */
+  row(member: number): number {
     const { table, i } = this;
-    if (table.list[i] !== 0 && !table.listed(this.keys, i, n)) return -1;
-    const record = table.record(i);
+    const record = table.moveTo(i, member);
     const region = (this.memory = table.regions[table.region[i]]);
     return payloadOf(region.view, record);
-  }
-
-  /** Says that these rows are about to be read. */
-  expect(members: Int32Array, count: number): void {
-    this.table.warmListed(this.i, members, count);
-  }
-
-  /** Orders rows `a` and `b`, which tie in `order.roughly`. */
-  breakTie(order: FieldOrder, a: number, b: number): number {
-    const first = this.row(a);
-    this.held.used = 0;
-    this.held.append(this.memory.view, first, rowEnd(this.memory.view, first));
-    const second = this.row(b);
-    return order.breakTie(this.held, 0, this.memory, second);
-  }
-
-  /** Sorts rows by the orders, and by their position where those tie. */
-  sort(members: Int32Array, orders: readonly FieldOrder[]): Int32Array {
-    if (orders.length === 0 || members.length < 2) return members;
-    const rough = orders.map((order) => this.roughly(members, order));
-    const compare = (a: number, b: number): number => {
-      for (let k = 0; k < orders.length; k++) {
-        const order = rough[k][a] === rough[k][b] ? this.breakTie(orders[k], members[a], members[b]) : rough[k][a] - rough[k][b];
-        if (order !== 0) return order;
-      }
-      return members[a] - members[b];
-    };
-    return sortedPositions(rough[0], compare).map((position) => members[position]);
   }
 
   roughly(members: Int32Array, order: FieldOrder): Float64Array {
@@ -71,30 +59,28 @@ export class Candidates {
     }
     return values;
   }
-}
 
-/**
- * The positions of `values` in the order of `compare`, which agrees with the values wherever they differ. A long list is
- * first sorted natively, on each value's leading bits with its position packed below them, which leaves `compare` little to do.
- */
-export function sortedPositions(values: Float64Array, compare: (a: number, b: number) => number): Int32Array {
-  const { length } = values;
-  const positions = new Int32Array(length);
-  for (let k = 0; k < length; k++) positions[k] = k;
-  if (length < 64) return positions.sort(compare);
-  let ascending = 1;
-  while (ascending < length && values[ascending - 1] < values[ascending]) ascending++;
-  if (ascending === length) return positions;
-
-  const mask = 2 ** (32 - Math.clz32(length)) - 1;
-  const packed = values.map((value) => Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, value + 0)));
-  const words = new Int32Array(packed.buffer);
-  for (let k = 0; k < length; k++) words[k * 2] = (words[k * 2] & ~mask) | k;
-  packed.sort();
-  for (let k = 0; k < length; k++) positions[k] = words[k * 2] & mask;
-  for (let start = 0, end = 1; start < length; start = end++) {
-    while (end < length && words[end * 2 + 1] === words[start * 2 + 1] && ((words[end * 2] ^ words[start * 2]) & ~mask) === 0) end++;
-    if (end - start > 1) positions.subarray(start, end).sort(compare);
+  /** Orders members `a` and `b`, which tie in `order.roughly`. */
+  breakTie(order: FieldOrder, a: number, b: number): number {
+    if (order.exact) return 0;
+    const first = this.row(a);
+    this.held.used = 0;
+    this.held.append(this.memory.view, first, rowEnd(this.memory.view, first));
+    const second = this.row(b);
+    return order.breakTie(this.held, 0, this.memory, second);
   }
-  return positions;
+
+  /** Sorts members by the orders. Those that tie stay as they are. */
+  sort(members: Int32Array, orders: readonly FieldOrder[]): Int32Array {
+    if (orders.length === 0 || members.length < 2) return members;
+    const rough = orders.map((order) => this.roughly(members, order));
+    const compare = (a: number, b: number): number => {
+      for (let k = 0; k < orders.length; k++) {
+        const order = rough[k][a] === rough[k][b] ? this.breakTie(orders[k], members[a], members[b]) : rough[k][a] - rough[k][b];
+        if (order !== 0) return order;
+      }
+      return 0;
+    };
+    return sortedPositions(rough[0], compare).map((position) => members[position]);
+  }
 }

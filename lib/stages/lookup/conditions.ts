@@ -29,7 +29,7 @@ export class Test {
   readonly comparer: Comparer;
   /** Orders the reference's values among themselves, a null as the open bound that it is. */
   readonly order: FieldOrder;
-  private readonly operator: string;
+  readonly operator: string;
   private readonly matchNulls: boolean;
 
   constructor({ column, operator, field, input, reference, matchNulls }: TestPlan) {
@@ -43,12 +43,13 @@ export class Test {
     this.order = new FieldOrder({ field, rules: reference, direction: this.sign, nulls: -1 });
   }
 
+  /** Never holds for an input value that does not fit its type. */
   holds(batch: Batch, row: number, { bytes, view }: Memory, stored: number): boolean {
     const start = batch.start(row, this.column);
     const end = batch.end(row, this.column);
     const open = isNull(view, stored, this.field);
     if (start === end) return open && this.matchNulls && this.operator === '=';
-    if (open) return this.sign !== 0;
+    if (open) return this.sign !== 0 && !Number.isNaN(this.comparer.left.approximate(batch.bytes, start, end));
     const from = fieldStart(view, stored, this.field);
     return satisfies(this.operator, this.comparer.order(batch.bytes, start, end, bytes, from, fieldEnd(view, stored, this.field)));
   }
@@ -65,6 +66,8 @@ export interface OrderPlan {
 
 /** Orders stored rows by one field. */
 export class FieldOrder {
+  /** Whether all the rows that have tied in `roughly` so far are equal. */
+  exact = true;
   private readonly plan: OrderPlan;
   private readonly comparer: Comparer;
 
@@ -77,7 +80,11 @@ export class FieldOrder {
   roughly({ bytes, view }: Memory, row: number): number {
     const { field, direction, nulls } = this.plan;
     if (isNull(view, row, field)) return nulls * Infinity;
-    return direction * this.comparer.left.approximate(bytes, fieldStart(view, row, field), fieldEnd(view, row, field));
+    const type = this.comparer.left;
+    const value = type.approximate(bytes, fieldStart(view, row, field), fieldEnd(view, row, field));
+    if (!type.exact) this.exact = false;
+    // A database's decimal may be NaN, which comes last and meets no bound.
+    return Number.isNaN(value) ? Infinity : direction * value;
   }
 
   /** For two rows that tie in `roughly`. */

@@ -1,13 +1,14 @@
 import type { Batch } from '../../rows/batch.js';
 import type { Memory } from '../../rows/bytes.js';
-import type { Keys } from '../../rows/keys.js';
+import { GROUP, type Keys } from '../../rows/keys.js';
 import { payloadOf } from '../../store/format.js';
 import { rowWidth } from '../../store/stored-row.js';
 import type { Table } from '../../store/table.js';
+import { Bound } from './bound.js';
 import { Candidates } from './candidates.js';
 import type { FieldOrder, Test } from './conditions.js';
 import { type Matcher, allHold } from './matchers.js';
-import { RangeIndex, type Search } from './range-index.js';
+import { NONE, RangeIndex, SEVERAL, type Search } from './range-index.js';
 
 /** A key with at most this many rows is searched from end to end, unless they have to be sorted. */
 const SHORT_LIST = 8;
@@ -23,13 +24,16 @@ export class ListMatcher implements Matcher, Search {
   private readonly tests: Test[];
   private readonly orders: FieldOrder[];
   private readonly backwards: boolean;
-  private readonly bounds: Test[];
+  /** The conditions that an index settles, at most two, and the rest. */
+  private readonly bounds: Bound[];
   private readonly others: Test[];
-  /** By the place of a key's first record: its rows, most wanted first, or their index. */
-  private readonly prepared = new Map<number, Int32Array | RangeIndex>();
+  /** For keys with long lists, by the place of the first record: their members, most wanted first, or their index. */
+  private readonly sorted = new Map<number, Int32Array>();
+  private readonly indexes = new Map<number, RangeIndex>();
+  /** For each key of the group: its index if it has one, and first the entry and then the member that it leads to. */
+  private readonly indexOf = new Array<RangeIndex | undefined>(GROUP).fill(undefined);
+  private readonly leads = new Int32Array(GROUP);
   private readonly matches: number[] = [];
-  /** The address of the only match, where it has just been read; else -1. */
-  private only = -1;
   private batch!: Batch;
   private inputRow = 0;
 
@@ -43,22 +47,44 @@ export class ListMatcher implements Matcher, Search {
     this.best = onMultiple === 'first' || onMultiple === 'last';
     this.limit = this.best ? 1 : onMultiple === 'all' ? Infinity : 2;
     const ranges = tests.filter((test) => test.sign !== 0).sort((a, b) => b.sign - a.sign);
-    this.bounds = ranges.length > 2 ? [ranges[0], ranges[ranges.length - 1]] : ranges;
-    this.others = tests.filter((test) => !this.bounds.includes(test));
+    const indexed = ranges.length > 2 ? [ranges[0], ranges[ranges.length - 1]] : ranges;
+    this.bounds = indexed.map((test) => new Bound(test, this.rows));
+    this.others = tests.filter((test) => !indexed.includes(test));
+  }
+
+  narrow(batch: Batch, from: number): void {
+    if (this.tests.length === 0) return;
+    if (this.bounds.length > 0 && this.findIndexes()) this.searchIndexes(batch, from);
+    const { table, indexOf } = this;
+    const { region, list } = table;
+    for (let i = 0, count = this.keys.count; i < count; i++) {
+      const tests = indexOf[i] ? this.others : this.tests;
+      if (tests.length === 0 || region[i] < 0 || list[i] !== 0) continue;
+      const record = table.record(i);
+      const memory = table.regions[region[i]];
+      if (!allHold(tests, batch, from + i, memory, payloadOf(memory.view, record))) region[i] = -1;
+    }
   }
 
   match(batch: Batch, row: number, i: number): number {
-    const { table } = this;
-    if (table.list[i] !== 0) return this.matchList(batch, row, i);
-    const record = table.record(i);
-    const { view } = (this.memory = table.regions[table.region[i]]);
-    this.only = payloadOf(view, record);
-    // A row of no fields is how a partial cache remembers that its source lacks the key.
-    return rowWidth(view, this.only) > 0 && allHold(this.tests, batch, row, this.memory, this.only) ? 1 : 0;
+    // All that is left without a list is the row of no fields by which a partial cache remembers that its source lacks the key.
+    if (this.table.list[i] === 0) return 0;
+    const { matches, rows } = this;
+    this.batch = batch;
+    this.inputRow = row;
+    rows.select(i);
+    const index = this.indexOf[i];
+    if (index) return index.search(i, this, matches);
+    const sorted = this.orders.length > 0 ? this.sortedMembers(i) : undefined;
+    let count = 0;
+    for (let n = 0, length = sorted?.length ?? rows.length; n < length && count < this.limit; n++) {
+      const member = sorted ? sorted[n] : rows.member(this.backwards ? length - 1 - n : n);
+      if (member !== 0 && this.meets(this.tests, member)) matches[count++] = member;
+    }
+    return count;
   }
 
   row(n: number): number {
-    if (this.only >= 0) return this.only;
     const row = this.rows.row(this.matches[n]);
     this.memory = this.rows.memory;
     return row;
@@ -70,42 +96,64 @@ export class ListMatcher implements Matcher, Search {
 
   private meets(tests: Test[], member: number): boolean {
     const stored = this.rows.row(member);
-    return (
-      stored >= 0 && rowWidth(this.rows.memory.view, stored) > 0 && allHold(tests, this.batch, this.inputRow, this.rows.memory, stored)
-    );
+    return rowWidth(this.rows.memory.view, stored) > 0 && allHold(tests, this.batch, this.inputRow, this.rows.memory, stored);
   }
 
-  private matchList(batch: Batch, row: number, i: number): number {
-    const { matches, table } = this;
-    const place = table.region[i] * 2 ** 28 + (table.offset[i] >> 2);
-    const length = this.rows.select(i);
-    const asStored = this.orders.length === 0 && (length <= SHORT_LIST || this.bounds.length === 0);
-    const prepared = asStored ? undefined : (this.prepared.get(place) ?? this.prepare(place, length));
-    this.batch = batch;
-    this.inputRow = row;
-    this.only = -1;
-    if (prepared instanceof RangeIndex) {
-      // With no key, every row of the group is going to search this same index.
-      if (i === 0 && this.keys.lengths[0] === 0) prepared.expect(batch, row, this.keys.count);
-      return prepared.search(batch, row, this, matches);
-    }
-    let count = 0;
-    for (let n = 0, end = prepared?.length ?? length; n < end && count < this.limit; n++) {
-      const member = prepared ? prepared[n] : this.backwards ? length - 1 - n : n;
-      if (this.meets(this.tests, member)) matches[count++] = member;
-    }
-    return count;
+  private placeOf(i: number): number {
+    return this.table.region[i] * 2 ** 28 + (this.table.offset[i] >> 2);
   }
 
-  private prepare(place: number, length: number): Int32Array | RangeIndex {
-    const { rows, bounds } = this;
-    const members = new Int32Array(length);
-    let count = 0;
-    for (let n = 0; n < length; n++) if (rows.row(n) >= 0) members[count++] = n;
-    const byRank = rows.sort(members.subarray(0, count), this.orders);
-    if (this.backwards) byRank.reverse();
-    const prepared = count > SHORT_LIST && bounds.length > 0 ? new RangeIndex(rows, byRank, bounds[0], bounds[1]) : byRank;
-    if (count > SHORT_LIST) this.prepared.set(place, prepared);
-    return prepared;
+  /** The members of the selected key, most wanted first. */
+  private byRank(): Int32Array {
+    const members = this.rows.sort(this.rows.members(), this.orders);
+    return this.backwards ? members.reverse() : members;
+  }
+
+  private sortedMembers(i: number): Int32Array {
+    const place = this.placeOf(i);
+    let members = this.sorted.get(place);
+    if (!members && (members = this.byRank()).length > SHORT_LIST) this.sorted.set(place, members);
+    return members;
+  }
+
+  /** Returns whether any key of the group has an index. */
+  private findIndexes(): boolean {
+    const { indexOf } = this;
+    const { region, list } = this.table;
+    let any = false;
+    let lastPlace = -1;
+    let index: RangeIndex | undefined;
+    for (let i = 0, count = this.keys.count; i < count; i++) {
+      const place = region[i] >= 0 && list[i] !== 0 ? this.placeOf(i) : -1;
+      if (place !== lastPlace) index = place < 0 ? undefined : (this.indexes.get(place) ?? this.buildIndex(i, place));
+      lastPlace = place;
+      indexOf[i] = index;
+      any ||= index !== undefined;
+    }
+    return any;
+  }
+
+  private buildIndex(i: number, place: number): RangeIndex | undefined {
+    this.rows.select(i);
+    if (this.rows.length <= SHORT_LIST) return undefined;
+    const index = new RangeIndex(this.rows, this.byRank(), this.bounds[0], this.bounds[1]);
+    this.indexes.set(place, index);
+    return index;
+  }
+
+  /** Works in passes over the group, so that the cache misses of each pass overlap. */
+  private searchIndexes(batch: Batch, from: number): void {
+    const { bounds, indexOf, leads, rows, table } = this;
+    const { count } = this.keys;
+    for (let n = 0; n < bounds.length; n++) bounds[n].read(batch, from, count, n > 0 ? bounds[0] : undefined);
+    for (let i = 0; i < count; i++) leads[i] = indexOf[i]?.guess(i) ?? 0;
+    for (let i = 0; i < count; i++) leads[i] = indexOf[i]?.touch(leads[i]) ?? 0;
+    for (let i = 0; i < count; i++) {
+      rows.select(i);
+      const member = indexOf[i]?.only(i) ?? SEVERAL;
+      if (member === NONE) table.region[i] = -1;
+      leads[i] = member === SEVERAL ? 0 : member;
+    }
+    table.choose(leads, count);
   }
 }

@@ -10,6 +10,8 @@ import type { Test } from './conditions.js';
 export interface Matcher {
   /** Holds the row of the last `row`. */
   readonly memory: Memory;
+  /** Follows each probe of a static cache. After it, a key that is found and has no list is at its match, and its input row is good. */
+  narrow?(batch: Batch, from: number): void;
   /** The number of matches for key `i`, which was found: at most 1 where one is picked, and at most 2 where more are an error. */
   match(batch: Batch, row: number, i: number): number;
   /** The address of match `n`. */

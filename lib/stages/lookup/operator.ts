@@ -89,7 +89,7 @@ class Lookup {
     this.hit = Int32Array.from(plan.hit);
     this.miss = Int32Array.from(plan.miss);
     this.constants.reset(plan.constants.length + 1).addRow([...plan.constants, null], 0);
-    this.keyDecides = !plan.dynamic && tests.length === 0;
+    this.keyDecides = !plan.dynamic;
     this.manyAreBad = plan.onMultiple === 'error';
     this.missIsBad = plan.onMiss === 'fail' || plan.onMiss === 'reject';
     this.missIsKept = !this.missIsBad && plan.onMiss !== 'drop';
@@ -104,6 +104,7 @@ class Lookup {
     for (let from = 0; from < batch.rows; from += GROUP) {
       keys.encode(batch, from, Math.min(batch.rows, from + GROUP));
       this.table.probe(keys);
+      this.matcher.narrow?.(batch, from);
       this.enrich(batch, from, out);
     }
     return { bad: this.bad, read: batch.rows, matched: this.matched, missed: this.missed, misses: this.tally.drain(batch, keys) };

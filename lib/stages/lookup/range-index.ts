@@ -1,7 +1,6 @@
-import type { Batch } from '../../rows/batch.js';
-import { GROUP } from '../../rows/keys.js';
-import { type Candidates, sortedPositions } from './candidates.js';
-import type { Test } from './conditions.js';
+import type { Bound } from './bound.js';
+import type { Candidates } from './candidates.js';
+import { Stretches, sortedPositions } from './sorting.js';
 
 /** What a search wants. It is told of each row that meets both bounds, and returns whether the row meets the other conditions. */
 export interface Search {
@@ -11,184 +10,167 @@ export interface Search {
   accepts(member: number): boolean;
 }
 
-/** One bound of every row, signed so that a row meets it when its value is at most the input's. */
-class Bound {
-  value = 0;
-  private batch!: Batch;
-  private row = 0;
-  private readonly test: Test;
-  private readonly rows: Candidates;
-  private readonly members: Int32Array;
-  readonly values: Float64Array;
+/** What `only` gives in place of a member. No record has either ref. */
+export const NONE = 0;
+export const SEVERAL = 1;
 
-  constructor(test: Test, rows: Candidates, members: Int32Array, values: Float64Array) {
-    this.test = test;
-    this.rows = rows;
-    this.members = members;
-    this.values = values;
-  }
+// An entry is 32 bytes, so that most searches read one cache line. It starts with three floats and ends with two integers.
+const FLOATS = 4;
+const FIRST = 0;
+const SECOND = 1;
+/** The widest second bound of all the entries before. */
+const WIDEST_BEFORE = 2;
+const INTS = 8;
+const MEMBER = 6;
+const RANK = 7;
 
-  /** Returns false where the input is null, which meets no bound. `twin` has just been aimed at the same value. */
-  aim(batch: Batch, row: number, twin?: Bound): boolean {
-    const { column, comparer, sign } = this.test;
-    const start = batch.start(row, column);
-    const end = batch.end(row, column);
-    this.batch = batch;
-    this.row = row;
-    if (start < end) this.value = sign * (twin ? twin.value * twin.test.sign : comparer.left.approximate(batch.bytes, start, end));
-    return start < end;
-  }
-
-  meets(position: number): boolean {
-    const value = this.values[position];
-    if (value !== this.value) return value < this.value;
-    const stored = this.rows.row(this.members[position]);
-    return this.test.holds(this.batch, this.row, this.rows.memory, stored);
-  }
-
-  /** Of two positions, the one whose bound more inputs meet. */
-  wider(a: number, b: number): number {
-    const { values, members } = this;
-    if (values[a] !== values[b]) return values[a] < values[b] ? a : b;
-    return this.rows.breakTie(this.test.order, members[a], members[b]) < 0 ? a : b;
-  }
+/** A binary tree over the entries. It has each subtree's entry with the widest second bound, and its least rank. */
+interface Tree {
+  leaves: number;
+  widest: Int32Array;
+  leastRank: Int32Array;
 }
 
 /**
- * The rows of one key, ordered for range conditions. Sorted by the first bound, the rows that meet it are a prefix. A binary
- * tree over that order keeps each subtree's widest second bound and least rank, so a search enters only subtrees that can
- * hold a better match, however the ranges nest or overlap. Each thread builds its own when it first meets the key.
+ * The rows of one key, ordered for range conditions. Sorted by the first bound, the rows that meet it are a prefix. Where ranges
+ * do not overlap, only the last of those can match. Elsewhere a search enters only the subtrees that can hold a better match,
+ * however the ranges nest. Each thread builds its own when it first meets the key. `i` is a row of the group that the bounds have read.
  */
 export class RangeIndex {
-  /** The positions that the search under way has found. */
-  private readonly found: number[] = [];
-  private count = 0;
   private readonly rows: Candidates;
-  /** Whether both bounds are compared with one input value. */
-  private readonly twins: boolean;
-  private readonly aimed = new Float64Array(GROUP);
-  private readonly likely = new Int32Array(GROUP);
-  private readonly members: Int32Array;
-  private readonly ranks: Int32Array;
   private readonly first: Bound;
   private readonly second?: Bound;
-  /** The position of the widest second bound up to each position. */
-  private readonly widestSoFar: Int32Array;
-  /** Where the values of each equal stretch of the first bound's span begin, which cuts the binary search short. */
-  private readonly directory: Int32Array;
-  private readonly least: number;
-  private readonly scale: number;
-  private readonly leaves: number;
-  private tree?: { widest: Int32Array; leastRank: Int32Array };
+  private readonly length: number;
+  private readonly floats: Float64Array;
+  private readonly ints: Int32Array;
+  /** Of the first bound. They cut the binary search short. */
+  private readonly stretches: Stretches;
+  private tree?: Tree;
+  /** The entries that the search under way has found. */
+  private readonly found: number[] = [];
+  private count = 0;
 
-  /** `byRank` lists the rows, most wanted first. */
-  constructor(rows: Candidates, byRank: Int32Array, first: Test, second: Test | undefined) {
-    const rough = rows.roughly(byRank, first.order);
-    const compare = (a: number, b: number): number =>
-      rough[a] === rough[b] ? rows.breakTie(first.order, byRank[a], byRank[b]) : rough[a] - rough[b];
-    const ranks = (this.ranks = sortedPositions(rough, compare));
-    const { length } = ranks;
-    const inOrder = (values: Float64Array): Float64Array => values.map((_, position) => values[ranks[position]]);
+  /** `byRank` lists the members, most wanted first. */
+  constructor(rows: Candidates, byRank: Int32Array, first: Bound, second: Bound | undefined) {
     this.rows = rows;
-    this.twins = first.reads === second?.reads;
-    this.members = ranks.map((rank) => byRank[rank]);
-    this.first = new Bound(first, rows, this.members, inOrder(rough));
-    this.second = second && new Bound(second, rows, this.members, inOrder(rows.roughly(byRank, second.order)));
-    this.leaves = 2 ** Math.ceil(Math.log2(length));
-    this.widestSoFar = new Int32Array(length);
-    if (this.second) for (let at = 1; at < length; at++) this.widestSoFar[at] = this.second.wider(this.widestSoFar[at - 1], at);
-
-    const { values } = this.first;
-    this.least = values.find(Number.isFinite) ?? 0;
-    const scale = length / (values[length - 1] - this.least);
-    this.scale = Number.isFinite(scale) && scale > 0 ? scale : 1;
-    this.directory = new Int32Array(length + 2);
-    for (let at = 0; at < length; at++) this.directory[this.stretchOf(values[at]) + 1]++;
-    for (let stretch = 1; stretch < length + 2; stretch++) this.directory[stretch] += this.directory[stretch - 1];
+    this.first = first;
+    this.second = second;
+    this.length = byRank.length;
+    this.floats = new Float64Array(this.length * FLOATS);
+    this.ints = new Int32Array(this.floats.buffer);
+    const firsts = rows.roughly(byRank, first.test.order);
+    this.stretches = new Stretches(firsts);
+    const ranks = sortedPositions(firsts, (a, b) => rows.breakTie(first.test.order, byRank[a], byRank[b]), this.stretches);
+    this.fill(ranks, byRank, firsts, second ? rows.roughly(byRank, second.test.order) : new Float64Array(this.length));
   }
 
-  /** Brings into the processor's cache what the searches for these rows are likely to read, in passes, so that the misses overlap. */
-  expect(batch: Batch, from: number, count: number): void {
-    const { first, second, aimed, likely, directory, members, widestSoFar } = this;
-    const { values } = first;
-    const others = (second ?? first).values;
-    for (let n = 0; n < count; n++) aimed[n] = first.aim(batch, from + n) ? first.value : -Infinity;
-    for (let n = 0; n < count; n++) likely[n] = this.stretchOf(aimed[n]) + 1;
-    for (let n = 0; n < count; n++) likely[n] = Math.max(directory[likely[n]] - 1, 0);
-    let sum = 0;
-    for (let n = 0; n < count; n++) sum += values[likely[n]] + others[likely[n]] + widestSoFar[likely[n]] + members[likely[n]];
-    for (let n = 0; n < count; n++) {
-      let at = likely[n];
-      for (let steps = 0; steps < 4 && at > 0 && values[at] > aimed[n]; steps++) at--;
-      likely[n] = members[at];
-    }
-    // Keeping the sum keeps the loads.
-    aimed[0] = sum;
-    this.rows.expect(likely, count);
+  /** The entry at which the search for row `i` is likely to end. */
+  guess(i: number): number {
+    return Math.max(this.stretches.starts[this.stretches.of(this.first.inputs[i]) + 1] - 1, 0);
   }
 
-  /** Puts the places in the key's list of the rows found into `matches`, most wanted first, and returns how many there are. */
-  search(batch: Batch, row: number, search: Search, matches: number[]): number {
-    const { found, ranks, members } = this;
+  /** Brings an entry and the one before it into the processor's cache. The caller must keep the result, to keep the loads. */
+  touch(entry: number): number {
+    return this.ints[entry * INTS + RANK] ^ this.ints[Math.max(entry - 1, 0) * INTS];
+  }
+
+  /** The one member that meets both bounds, or NONE, or SEVERAL where it takes a `search` to tell. */
+  only(i: number): number {
+    const { second, floats } = this;
+    const last = this.prefix(i) - 1;
+    if (last < 0) return NONE;
+    if (second ? second.mayMeet(i, floats[last * FLOATS + WIDEST_BEFORE]) : last > 0) return SEVERAL;
+    return this.meetsSecond(i, last) ? this.member(last) : NONE;
+  }
+
+  /** Puts the members found into `matches`, most wanted first, and returns how many there are. */
+  search(i: number, search: Search, matches: number[]): number {
+    const tree = (this.tree ??= this.buildTree());
     this.count = 0;
-    this.find(batch, row, search);
-    const positions = this.count > 1 ? found.slice(0, this.count).sort((a, b) => ranks[a] - ranks[b]) : found;
-    for (let n = 0; n < this.count; n++) matches[n] = members[positions[n]];
+    this.visit(tree, 1, 0, tree.leaves, this.prefix(i), i, search);
+    const entries = this.count > 1 ? this.found.slice(0, this.count).sort((a, b) => this.rank(a) - this.rank(b)) : this.found;
+    for (let n = 0; n < this.count; n++) matches[n] = this.member(entries[n]);
     return this.count;
   }
 
-  private find(batch: Batch, row: number, search: Search): void {
-    const { first, second, found } = this;
-    if (!first.aim(batch, row) || (second && !second.aim(batch, row, this.twins ? first : undefined))) return;
-    const stretch = this.stretchOf(first.value);
-    let end = this.directory[stretch];
-    for (let high = this.directory[stretch + 1]; end < high;) {
+  private fill(ranks: Int32Array, byRank: Int32Array, firsts: Float64Array, seconds: Float64Array): void {
+    const { floats, ints } = this;
+    let widest = Infinity;
+    for (let entry = 0; entry < ranks.length; entry++) {
+      const rank = ranks[entry];
+      floats[entry * FLOATS + FIRST] = firsts[rank];
+      floats[entry * FLOATS + SECOND] = seconds[rank];
+      floats[entry * FLOATS + WIDEST_BEFORE] = widest;
+      ints[entry * INTS + MEMBER] = byRank[rank];
+      ints[entry * INTS + RANK] = rank;
+      if (seconds[rank] < widest) widest = seconds[rank];
+    }
+  }
+
+  private member(entry: number): number {
+    return this.ints[entry * INTS + MEMBER];
+  }
+
+  private rank(entry: number): number {
+    return this.ints[entry * INTS + RANK];
+  }
+
+  /** How many entries meet the first bound. */
+  private prefix(i: number): number {
+    const { first, floats, stretches } = this;
+    const stretch = stretches.of(first.inputs[i]);
+    let end = stretches.starts[stretch];
+    for (let high = stretches.starts[stretch + 1]; end < high;) {
       const middle = (end + high) >> 1;
-      if (first.meets(middle)) end = middle + 1;
+      if (first.meets(i, floats[middle * FLOATS + FIRST], this.member(middle))) end = middle + 1;
       else high = middle;
     }
-    if (end === 0) return;
-    // Where ranges do not overlap, only the last that begins in time can hold the value.
-    if (end === 1 || (second && !second.meets(this.widestSoFar[end - 2]))) {
-      if ((!second || second.meets(end - 1)) && search.accepts(this.members[end - 1])) found[this.count++] = end - 1;
-    } else {
-      this.visit((this.tree ??= this.buildTree()), 1, 0, this.leaves, end, search);
-    }
+    return end;
   }
 
-  private stretchOf(value: number): number {
-    return Math.max(0, Math.min(this.ranks.length, (value - this.least) * this.scale)) | 0;
+  private meetsSecond(i: number, entry: number): boolean {
+    return !this.second || this.second.meets(i, this.floats[entry * FLOATS + SECOND], this.member(entry));
   }
 
-  /** Searches the positions from `start` up to `start + size` that are below `end`. */
-  private visit(tree: NonNullable<RangeIndex['tree']>, node: number, start: number, size: number, end: number, search: Search): void {
-    const { found, second } = this;
+  /** Searches the entries from `start` up to `start + size` that are below `end`. */
+  private visit(tree: Tree, node: number, start: number, size: number, end: number, i: number, search: Search): void {
+    const { found } = this;
     const { widest, leastRank } = tree;
-    if (start >= end || (search.best ? this.count > 0 && leastRank[node] >= this.ranks[found[0]] : this.count >= search.limit)) return;
-    if (second && !second.meets(widest[node])) return;
+    if (start >= end || (search.best ? this.count > 0 && leastRank[node] >= this.rank(found[0]) : this.count >= search.limit)) return;
+    if (!this.meetsSecond(i, widest[node])) return;
     if (size === 1) {
-      if (!search.accepts(this.members[start])) return;
+      if (!search.accepts(this.member(start))) return;
       if (search.best) this.count = 0;
       found[this.count++] = start;
       return;
     }
     const half = size >> 1;
     const better = leastRank[node * 2] < leastRank[node * 2 + 1] ? 0 : 1;
-    this.visit(tree, node * 2 + better, start + better * half, half, end, search);
-    this.visit(tree, node * 2 + 1 - better, start + (1 - better) * half, half, end, search);
+    this.visit(tree, node * 2 + better, start + better * half, half, end, i, search);
+    this.visit(tree, node * 2 + 1 - better, start + (1 - better) * half, half, end, i, search);
   }
 
-  private buildTree(): NonNullable<RangeIndex['tree']> {
-    const { leaves, ranks, second } = this;
+  private buildTree(): Tree {
+    const { length } = this;
+    const leaves = 2 ** Math.ceil(Math.log2(length));
     const widest = new Int32Array(leaves * 2).fill(-1);
-    const leastRank = new Int32Array(leaves * 2).fill(ranks.length);
-    leastRank.set(ranks, leaves);
-    for (let at = 0; at < ranks.length; at++) widest[leaves + at] = at;
-    for (let node = leaves - 1; node > 0; node--) {
-      const [left, right] = [node * 2, node * 2 + 1];
-      leastRank[node] = Math.min(leastRank[left], leastRank[right]);
-      widest[node] = second && widest[right] >= 0 ? second.wider(widest[left], widest[right]) : widest[left];
+    const leastRank = new Int32Array(leaves * 2).fill(length);
+    for (let entry = 0; entry < length; entry++) {
+      widest[leaves + entry] = entry;
+      leastRank[leaves + entry] = this.rank(entry);
     }
-    return { widest, leastRank };
+    for (let node = leaves - 1; node > 0; node--) {
+      leastRank[node] = Math.min(leastRank[node * 2], leastRank[node * 2 + 1]);
+      widest[node] = this.wider(widest[node * 2], widest[node * 2 + 1]);
+    }
+    return { leaves, widest, leastRank };
+  }
+
+  /** Of two entries, the one whose second bound more inputs meet. `b` is -1 past the last entry. */
+  private wider(a: number, b: number): number {
+    const { second, floats } = this;
+    if (!second || b < 0) return a;
+    const difference = floats[a * FLOATS + SECOND] - floats[b * FLOATS + SECOND];
+    return (difference || this.rows.breakTie(second.test.order, this.member(a), this.member(b))) < 0 ? a : b;
   }
 }
