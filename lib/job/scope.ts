@@ -10,6 +10,7 @@ import type { DatabaseLocation } from '../connectors/connector.js';
 import type { Transaction } from '../connectors/database/transaction.js';
 import { LookstageError } from '../rows/errors.js';
 import { ScratchFiles } from '../store/scratch-file.js';
+import { collectNear } from './engine/collector.js';
 import type { CacheStats, ProgressEvent, SourceStats, Span, Stats } from './stats.js';
 import { Threads } from './engine/threads.js';
 
@@ -84,6 +85,7 @@ export class JobScope extends Cleanup {
     };
     const startedAt = new Date().toISOString();
     this.stats = { stages: [], caches: [], sources: [], mappings: [], timeline: [], threads: this.threads.count, startedAt, ms: 0 };
+    this.defer(collectNear(limit));
     this.defer(() => scratch.close());
     this.defer(() => this.threads.close());
   }

@@ -79,13 +79,18 @@ function noteRecords({ batch, notes }: Work, segment: SegmentHandle, finals: num
   }
 }
 
-/** Runs the stage's own operator on a piece. The notes hold the chunks of its records, or nothing where it has to page. */
+/** The notes of a piece hold the chunks of its records, or nothing where it has to page. */
+export function pieceSegment({ notes }: Work, file: SharedFile | undefined, seed: number): SegmentHandle | undefined {
+  const chunks = Array.from(new Float64Array(notes.bytes.buffer, 0, notes.used / 8));
+  return file && chunks.length > 0 ? gatheredSegment(file, chunks, seed) : undefined;
+}
+
+/** Runs the stage's own operator on a piece. */
 function replayOperator({ stage, key, file, repeats }: ReplayPlan, operatorFor: (plan: ProbingPlan) => Operator): Operator<SweepOutcome> {
   const keys = new KeyEncoder(key);
   let paging: Operator | undefined;
   return (work, indexed) => {
-    const chunks = Array.from(new Float64Array(work.notes.bytes.buffer, 0, work.notes.used / 8));
-    const segment = file && chunks.length > 0 ? gatheredSegment(file, chunks, key.seed) : undefined;
+    const segment = pieceSegment(work, file, key.seed);
     const outcome = (segment ? operatorFor({ ...stage, segments: [segment] }) : (paging ??= operatorFor(stage)))(work, indexed);
     if (!repeats) return outcome;
     const finals = noteFinals(work, keys, repeats);

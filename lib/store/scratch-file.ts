@@ -70,7 +70,7 @@ export class ScratchFiles {
     }
   }
 
-  async create(): Promise<WritableFile> {
+  create(): WritableFile {
     const { fd, folder } = this.share();
     const refuse = (error: unknown): Promise<never> => Promise.reject(cannotSpill(folder, error));
     return { name: '', fd, write: (bytes, position) => disk.write(fd, bytes, position).catch(refuse) };

@@ -166,7 +166,7 @@ export class SegmentWriter {
   }
 
   private async write(bytes: Uint8Array): Promise<void> {
-    this.file ??= this.options.durable?.() ?? (await this.options.scratch.create());
+    this.file ??= this.options.durable?.() ?? this.options.scratch.create();
     const checksums = (this.checksums = grownInts(this.checksums, Math.ceil((this.written + bytes.length) / PAGE)));
     for (let at = 0, page = Math.floor(this.written / PAGE), begun = this.written % PAGE; at < bytes.length; page++, begun = 0) {
       const length = Math.min(PAGE - begun, bytes.length - at);

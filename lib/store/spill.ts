@@ -24,7 +24,7 @@ export class Spill {
       this.room -= bytes.length;
       return this.chunks.push(new Uint8Array(bytes)) - 1;
     }
-    this.file ??= await this.scratch.create();
+    this.file ??= this.scratch.create();
     await this.file.write(bytes, this.written);
     this.written += bytes.length;
     return this.chunks.push({ position: this.written - bytes.length, length: bytes.length }) - 1;

@@ -2,10 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { scratch } from '../support/command.js';
-import { TINY, jobWith, lines, seeded } from './support.js';
-
-/** The least that the process accepts. Under it, some 50,000 rows are too many for a load to remember them all. */
-const LEAST = '101MB';
+import { LEAST, TINY, jobWith, lines, seeded } from './support.js';
 
 const COMMAND = fileURLToPath(new URL('../../dist/cli.cjs', import.meta.url));
 const DIMENSION = { cache: 'dim', key: ['id'], surrogateKey: 'sk', create: true, rejects: 'bad.csv', maxRejects: '100%' };

@@ -1,6 +1,9 @@
 /** A limit under which a stage's cache cannot be resident, so that a few thousand rows take the path of many millions. */
 export const TINY = '16KB';
 
+/** The least that the process accepts. Under it, some 50,000 rows are too many for a load to remember them all. */
+export const LEAST = '101MB';
+
 /** Whole numbers below a bound, the same on every run. */
 export function seeded(seed) {
   let state = seed;

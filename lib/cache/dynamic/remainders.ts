@@ -2,15 +2,15 @@
 import { Batch } from '../../rows/batch.js';
 import { equalBytes } from '../../rows/bytes.js';
 import { RecordCursor } from '../../store/cursor.js';
-import { RECORD_HEADER, keyLength, payloadOf, recordSize } from '../../store/format.js';
+import { RECORD_HEADER, keyLength, recordSize } from '../../store/format.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { addStored, storeRow, storedValue } from '../../store/stored-row.js';
-import type { Changes } from './changes.js';
 import type { State } from '../contents.js';
 import { type Definition, SURROGATE_FIELD, keyRules, ownFields } from '../definition.js';
 import { NO_FIELD, RecordFinder } from './diff.js';
 import { PAUSE_EVERY, pause } from './entries.js';
-import { PLACEHOLDER, ordinalOf } from './entry.js';
+import { PLACEHOLDER } from './entry.js';
+import type { LayeredChanges } from './layered-changes.js';
 import { BEGINNING, type Reservation, type Timeline, type Version, eventOf, startVersion } from './timeline.js';
 
 /** Where an undone segment comes from. */
@@ -42,7 +42,7 @@ export class Remainders {
   constructor(
     private readonly base: State,
     handles: SegmentHandle[],
-    private readonly changes: Changes,
+    private readonly changes: LayeredChanges,
   ) {
     this.finder = new RecordFinder(handles, base.seed);
   }
@@ -63,7 +63,7 @@ export class Remainders {
     if (found >= 0 && size === recordSize(finder.view, found) && equalBytes(view, record, finder.view, found, size)) return;
     const { arena } = changes.codec;
     const mark = arena.used;
-    const undone = changes.openStored(view, record);
+    const undone = changes.codec.decode(changes.codec.take(view, record));
     const versions = versionsOf(undone);
     const placeholder = versions.find(({ flags }) => flags & PLACEHOLDER);
     const given = [...versions.map((version) => this.reservationOf(version)), ...(undone.reserved ?? [])].filter(
@@ -71,21 +71,14 @@ export class Remainders {
     );
     if (!placeholder && given.length === 0) return void (arena.used = mark);
 
-    const timeline = this.open(view, record, found);
+    const key = finder.key.only(view, record + RECORD_HEADER, keyLength(view, record), this.base.seed);
+    const timeline = changes.open(key, 0, finder.view, found);
     const restores = placeholder !== undefined && timeline.events.length === 0;
     if (restores) this.addPlaceholder(timeline, placeholder, from.state.definition);
     const taken = new Set(versionsOf(timeline).map((version) => this.reservationOf(version).key));
     const before = timeline.reserved ?? [];
     timeline.reserved = [...before, ...given].filter(({ key }) => !taken.has(key) && taken.add(key));
     changes.close(timeline, restores || timeline.reserved.length !== before.length);
-  }
-
-  private open(view: DataView, record: number, found: number): Timeline {
-    const { finder, changes } = this;
-    const key = finder.key.only(view, record + RECORD_HEADER, keyLength(view, record), this.base.seed);
-    const ordinal = found < 0 ? changes.ordinalFor(key, 0) : ordinalOf(finder.view, payloadOf(finder.view, found));
-    if (changes.has(ordinal)) return changes.reopen(ordinal);
-    return found < 0 ? changes.codec.create(key, 0, ordinal) : changes.openStored(finder.view, found);
   }
 
   /** Its key is NaN where the cache has no surrogate keys. */

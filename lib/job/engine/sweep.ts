@@ -3,7 +3,8 @@
 import type { Segments } from '../../cache/workspace.js';
 import type { KeyPlan } from '../../rows/keys.js';
 import type { Parcel, Step } from '../../stages/step.js';
-import type { ProbingPlan, SweepPlan } from '../../stages/swept.js';
+import { type ProbingPlan, type SweepPlan, pieceSegment } from '../../stages/swept.js';
+import type { SegmentHandle } from '../../store/segment.js';
 import { type Repeats, bytesPerKey } from '../../store/sweep-index.js';
 import { Gathering, type GatheringOptions } from './gathering.js';
 import { HeldRows } from './held-rows.js';
@@ -82,6 +83,12 @@ export class Sweep implements Step {
     const known = this.replayPlan;
     if (known?.stage === stage && known.file === file && known.repeats === repeats) return known;
     return (this.replayPlan = { kind: 'sweep', pass: 'replay', stage, key: this.options.key, file, repeats });
+  }
+
+  /** For the ordered part of a lookup: the records of a piece, unless it has to page. Good until this thread's next task. */
+  gathered(parcel: Parcel): SegmentHandle[] | undefined {
+    const segment = pieceSegment(parcel, this.replayPlan?.file, this.options.key.seed);
+    return segment && [segment];
   }
 
   async ordered(parcel: Parcel): Promise<void> {

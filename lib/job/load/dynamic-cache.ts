@@ -2,6 +2,7 @@
 import { Changes, type ChangesOptions } from '../../cache/dynamic/changes.js';
 import { type Contents, type Run, type State, filesOf, isLoad } from '../../cache/contents.js';
 import { EntryCursor, copyRecords, segmentsToMerge } from '../../cache/dynamic/entries.js';
+import { LayeredChanges } from '../../cache/dynamic/layered-changes.js';
 import type { Lock } from '../../cache/folder/lock.js';
 import { StagedFiles } from '../../cache/open.js';
 import type { DatabaseLocation } from '../../connectors/connector.js';
@@ -77,12 +78,17 @@ export class DynamicWriter {
 
   readonly segmentWriter = (): SegmentWriter => new SegmentWriter({ ...this.scope.job.workspace, durable: this.files?.create });
 
-  changes(base: State, options: Pick<ChangesOptions, 'overwritten' | 'verbatim'> = {}): Changes {
+  changes(base: State, options: Pick<ChangesOptions, 'overwritten'> = {}): Changes {
     return new Changes(base, { ...options, workspace: this.scope.job.workspace, durable: this.files?.create });
   }
 
+  /** For a writer that cannot tell which keys will come again. */
+  layeredChanges(base: State, options: Pick<ChangesOptions, 'verbatim'> = {}): LayeredChanges {
+    return new LayeredChanges(base, { ...options, workspace: this.scope.job.workspace, durable: this.files?.create });
+  }
+
   /** The base with the changes on top, as one more segment. */
-  async apply({ state, handles }: Snapshot, changes: Changes): Promise<Snapshot> {
+  async apply({ state, handles }: Snapshot, changes: Changes | LayeredChanges): Promise<Snapshot> {
     const added = await changes.finish();
     const { rows, live, ordinals } = changes;
     const all = added ? [...handles, added] : handles;

@@ -123,7 +123,7 @@ async function restore(base: State, since: Provenance[], folder: Folder, writer:
     .filter(({ info: { file } }) => !seen.has(file) && seen.add(file));
   const segments = new Segments(openState(folder, base, job).handles, job.workspace);
   await segments.warm(undone.reduce((sum, { info }) => sum + info.records, 0));
-  const changes = writer.changes(base, { verbatim: true });
+  const changes = writer.layeredChanges(base, { verbatim: true });
   const remainders = new Remainders(base, segments.handles, changes);
   for (const { info, from } of undone) {
     await succeeds(async () => {

@@ -51,16 +51,14 @@ async function adopt(
       const state = emptyState(adoptedDefinition(stated, source.columns, from.label, settings), randomSeed());
       // A difference from the input is refused before the table is read.
       agreedDefinition(state.definition, stated, settings, name);
-      const changes = writer.changes(state, { verbatim: true });
-      const adoption = new Adoption(state.definition, state.seed, source.columns, changes);
-      const ordered = async ({ batch }: Parcel): Promise<BadRow[]> => {
-        const bad = adoption.add(batch);
-        await changes.settle();
-        return bad;
-      };
+      const changes = writer.layeredChanges(state, { verbatim: true });
+      const adoption = new Adoption(state, source.columns, changes, job.workspace);
+      const ordered = ({ batch }: Parcel): Promise<BadRow[]> => adoption.add(batch);
       await drain(source, [], { ordered }, job, { kind: 'build', name });
-      adoption.finish();
-      return { ...(await writer.apply({ state, handles: [] }, changes)), nextKey: adoption.highestKey + 1 };
+      await adoption.finish();
+      const adopted = await writer.apply({ state, handles: [] }, changes);
+      await adoption.checkEnds(adopted.handles);
+      return { ...adopted, nextKey: adoption.highestKey + 1 };
     } finally {
       await source.close();
     }

@@ -12,19 +12,24 @@ import { GROUP, KEY_WHOLE, KeyEncoder } from '../../rows/keys.js';
 import { ShardCheck } from '../../rows/shards.js';
 import { KeyCounter } from '../../stages/load/editor.js';
 import { type LookupOutcome, type LookupPlan, lookupOperator } from '../../stages/lookup/operator.js';
-import { type Step, swap } from '../../stages/step.js';
+import { type Parcel, type Step, swap } from '../../stages/step.js';
 import { payloadOf } from '../../store/format.js';
 import { SegmentWriter } from '../../store/segment-writer.js';
+import type { SegmentHandle } from '../../store/segment.js';
 import { storeRow } from '../../store/stored-row.js';
 import { Table } from '../../store/table.js';
 import { DynamicWriter } from '../load/dynamic-cache.js';
 import type { LookupTally } from './stage.js';
 import type { CommitScope } from '../scope.js';
 
-/** The step looks rows up in parallel as ever. Only a unit with such a key is looked up again, in order, with its placeholders. */
+/**
+ * The step looks rows up in parallel as ever. Only a unit with such a key is looked up again, in order, with its placeholders.
+ * `segmentsFor` gives segments that have a unit's keys, good until the next `await`.
+ */
 export async function withPlaceholders(
   step: Step<LookupOutcome>,
   plan: () => LookupPlan,
+  segmentsFor: (parcel: Parcel) => SegmentHandle[],
   cache: OpenCache,
   tally: LookupTally,
   scope: CommitScope,
@@ -38,8 +43,7 @@ export async function withPlaceholders(
   }
   const writer = new DynamicWriter(scope, scope.job.locks.get(folder.name));
   await writer.attach(target, folder.name, contents);
-  const changes = writer.changes(state);
-  const { codec } = changes;
+  const changes = writer.layeredChanges(state);
   const counter = new KeyCounter(contents.nextKey).confine(definition.shard);
   const shard = definition.shard && new ShardCheck(plan().key, definition.shard);
   const keys = new KeyEncoder(plan().key);
@@ -60,27 +64,22 @@ export async function withPlaceholders(
     }
     out.endRow();
     timeline.events.push(eventOf(BEGINNING));
-    startVersion(timeline.events[0], storeRow(out, 0, codec.arena), PLACEHOLDER);
+    startVersion(timeline.events[0], storeRow(out, 0, changes.codec.arena), PLACEHOLDER);
     tally.stats.placeholders++;
   }
 
   /** The timeline of key `i`, unless the cache has held that key before this run. */
   function unheld(table: Table, i: number): Timeline | undefined {
-    if (table.region[i] < 0) {
-      const ordinal = changes.ordinalFor(keys, i);
-      return changes.has(ordinal) ? changes.reopen(ordinal) : codec.create(keys, i, ordinal);
-    }
+    if (table.region[i] < 0) return changes.open(keys, i);
     const record = table.record(i);
     const { view } = table.regions[table.region[i]];
     // An entry with no events is what a rollback leaves of a key.
-    if (eventCount(view, payloadOf(view, record)) > 0) return undefined;
-    const stored = changes.openStored(view, record);
-    return changes.has(stored.ordinal) ? changes.reopen(stored.ordinal) : stored;
+    return eventCount(view, payloadOf(view, record)) > 0 ? undefined : changes.open(keys, i, view, record);
   }
 
   /** Adds the placeholders that a batch needs to `overlay`, and returns how many. */
-  function gather(batch: Batch, overlay: SegmentWriter): number {
-    const table = new Table(segments.handles);
+  function gather(batch: Batch, table: Table, overlay: SegmentWriter): number {
+    const { codec } = changes;
     const gathered = new KeySet();
     for (let from = 0; from < batch.rows; from += GROUP) {
       keys.encode(batch, from, Math.min(batch.rows, from + GROUP));
@@ -118,9 +117,11 @@ export async function withPlaceholders(
       let outcome = first;
       const overlay = first.missed > 0 ? new SegmentWriter(scope.job.workspace) : undefined;
       // The lookup has left its input in the spare batch.
-      if (overlay && gather(parcel.spare, overlay) > 0) {
+      if (overlay && gather(parcel.spare, new Table(segmentsFor(parcel)), overlay) > 0) {
+        const added = await overlay.finish();
         swap(parcel);
-        outcome = lookupOperator({ ...plan(), segments: [...segments.handles, await overlay.finish()] })(parcel, indexed);
+        outcome = lookupOperator({ ...plan(), segments: [...segmentsFor(parcel), added] })(parcel, indexed);
+        scope.job.workspace.scratch.release(added.fd);
         await changes.settle();
       }
       tally.count(outcome);

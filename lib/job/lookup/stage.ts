@@ -5,7 +5,7 @@ import type { Segments } from '../../cache/workspace.js';
 import type { LookupSettings } from '../../options/lookup.js';
 import type { Column } from '../../rows/schema.js';
 import { type LookupOutcome, type LookupPlan, REFERENCE } from '../../stages/lookup/operator.js';
-import type { Step } from '../../stages/step.js';
+import type { Parcel, Step } from '../../stages/step.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { type Shape, bindLookup } from './binding.js';
 import type { CommitScope } from '../scope.js';
@@ -113,7 +113,8 @@ export async function lookupStage(
     count: tally.count,
   };
   if (settings.onMiss === 'insert') {
-    step = await (await import('./placeholders.js')).withPlaceholders(step, plan, cache, tally, scope, settings.target);
+    const segmentsFor = (parcel: Parcel): SegmentHandle[] => sweep?.gathered(parcel) ?? segments.handles;
+    step = await (await import('./placeholders.js')).withPlaceholders(step, plan, segmentsFor, cache, tally, scope, settings.target);
   }
   return { steps: [{ ...step, clock: tally.stats }], columns: bound.columns, stats: tally.stats, conclude: () => tally.conclude(cache) };
 }

@@ -1,5 +1,5 @@
 // Fills a dynamic cache from the table that another tool, or an earlier cache, has kept. Its rows are stored as they stand.
-import type { Changes } from '../../cache/dynamic/changes.js';
+import type { State } from '../../cache/contents.js';
 import {
   CURRENT_FIELD,
   type Definition,
@@ -10,21 +10,26 @@ import {
   keyPlan,
   ownFields,
 } from '../../cache/definition.js';
-import { FROZEN, PLACEHOLDER, RETURNED } from '../../cache/dynamic/entry.js';
+import { EntryCursor, PAUSE_EVERY, pause } from '../../cache/dynamic/entries.js';
+import { FROZEN, PLACEHOLDER, RETURNED, eventAt, eventFlags, liveRow } from '../../cache/dynamic/entry.js';
 import { HistoryFields } from '../../cache/dynamic/history-fields.js';
+import type { LayeredChanges } from '../../cache/dynamic/layered-changes.js';
 import { countOf, insertAt, lastOf, nth, nthIfAny, removeAt } from '../../cache/dynamic/pages.js';
 import { BEGINNING, type Timeline, type Version, eventOf, sameInstant, startVersion } from '../../cache/dynamic/timeline.js';
+import type { Workspace } from '../../cache/workspace.js';
 import { type BadRow, Batch } from '../../rows/batch.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import { KEY_NULL, KEY_WHOLE, KeyEncoder, Keys } from '../../rows/keys.js';
-import { KeySet } from '../../rows/key-set.js';
 import { type Column, nameFinder } from '../../rows/schema.js';
 import { type Instant, TimeReader, compareInstants } from '../../rows/time.js';
 import { DAY } from '../../rows/time-zone.js';
 import { misfit } from '../../rows/values.js';
+import type { SegmentHandle } from '../../store/segment.js';
+import { Spill } from '../../store/spill.js';
 import { storeRow, storedValue } from '../../store/stored-row.js';
 import { TypeCheck } from '../type-check.js';
 import { positionOf, versionFrom } from './history.js';
+import { SurrogateSet } from './surrogate-set.js';
 
 /** An end after this is taken for an open end that nobody declared. */
 const FAR_FUTURE_YEARS = 50;
@@ -48,24 +53,31 @@ export class Adoption {
   private readonly history?: HistoryFields;
   private readonly openEnd?: Instant;
   private readonly farFuture = Date.now() / 1000 + FAR_FUTURE_YEARS * 365.25 * DAY;
-  private readonly surrogates = new KeySet();
+  private readonly surrogates: SurrogateSet;
   private readonly spare = new Keys();
   private readonly scratch = new Batch();
   /** Rows with keys below 1. They wait until the end, so that they never take a key that an ordinary row has. */
-  private readonly frozen = new Batch();
+  private readonly frozen: Spill;
+  private readonly lastFrozen: (string | null)[][] = [];
   /** The stored field of the time column, or -1. */
   private readonly timeField: number;
-  /** With no valid_to: by ordinal, the newest version so far where its flag says that a newer one must follow. */
-  private readonly superseded = new Map<number, string>();
+  /** Whether some row has no valid_to, and yet says that it is not current. */
+  private superseded = false;
+  private readonly definition: Definition;
+  private readonly seed: number;
   private batch!: Batch;
   private row = 0;
 
   constructor(
-    private readonly definition: Definition,
-    private readonly seed: number,
+    { definition, seed }: State,
     private readonly table: Column[],
-    private readonly changes: Changes,
+    private readonly changes: LayeredChanges,
+    private readonly workspace: Workspace,
   ) {
+    this.definition = definition;
+    this.seed = seed;
+    this.surrogates = new SurrogateSet(workspace, seed);
+    this.frozen = new Spill(workspace.scratch, workspace.memory / 16);
     const { surrogateKey = '', history, columns, format } = definition;
     const find = nameFinder(table.map(({ name }) => name));
     this.own = ownFields(definition);
@@ -84,56 +96,84 @@ export class Adoption {
     this.times = new TimeReader(format);
     this.history = history && new HistoryFields(history, format);
     this.openEnd = history?.openEnd === undefined ? undefined : this.times.parse(history.openEnd);
-    this.frozen.reset(table.length);
     const time = columns.findIndex(({ name }) => name === definition.timeColumn);
     this.timeField = time < 0 ? -1 : this.own + time;
     if (history) changes.codec.lacking = [CURRENT_FIELD, NUMBER_FIELD].filter((field) => names[field] !== '' && this.columns[field] < 0);
   }
 
-  add(batch: Batch): BadRow[] {
-    this.batch = batch;
-    for (this.row = 0; this.row < batch.rows; this.row++) {
-      try {
-        this.addRow();
-      } catch (error) {
-        if (!(error instanceof Fault)) throw error;
-        return [batch.badRow(this.row, error.message, 'fatal')];
-      }
+  async add(batch: Batch): Promise<BadRow[]> {
+    try {
+      await this.eachRow(batch, () => this.addRow());
+      return [];
+    } catch (error) {
+      if (!(error instanceof Fault)) throw error;
+      return [batch.badRow(this.row, error.message, 'fatal')];
     }
-    return [];
   }
 
-  finish(): void {
+  async finish(): Promise<void> {
+    const { frozen } = this;
+    const batch = new Batch();
+    this.surrogates.close();
+    for (let chunk = 0, number = 0; chunk < frozen.length; chunk++) {
+      batch.reset(this.table.length);
+      for (const values of JSON.parse(new TextDecoder().decode(frozen.get(chunk)))) batch.addRow(values, 0);
+      await this.eachRow(batch, () => this.addFrozen(number++));
+    }
+    frozen.close();
+  }
+
+  /** With no valid_to, a version ends where the next one starts. So each key's last, in the finished segment, must be current. */
+  async checkEnds(handles: SegmentHandle[]): Promise<void> {
+    if (!this.superseded) return;
+    const { key, columns } = this.definition;
+    for (let cursor = new EntryCursor(handles), n = 1; cursor.next(); n++) {
+      if (n % PAUSE_EVERY === 0) await pause(this.workspace.signal);
+      const { region, entry } = cursor;
+      const value = (field: number): string | null => storedValue(region, liveRow(region.view, entry), field);
+      if (eventFlags(region.view, eventAt(entry, 0)) & FROZEN || this.saysCurrent(value(CURRENT_FIELD)) !== false) continue;
+      const parts = key.map((part) => shown(value(this.own + columns.findIndex(({ name }) => name === part))));
+      const fault = `the version of the key ${parts.join(', ')} ${span(value)} is not current, and nothing says when it ended`;
+      throw new LookstageError(
+        'DATA',
+        `In the table to adopt, ${fault}; name the column that has its end with --history-columns valid_to=COL.`,
+      );
+    }
+  }
+
+  private async eachRow(batch: Batch, take: () => void): Promise<void> {
+    const { lastFrozen } = this;
+    this.batch = batch;
+    for (let from = 0; from < batch.rows; from += PAUSE_EVERY) {
+      for (this.row = from; this.row < Math.min(batch.rows, from + PAUSE_EVERY); this.row++) take();
+      if (lastFrozen.length > 0) await this.frozen.add(Buffer.from(JSON.stringify(lastFrozen.splice(0))));
+      await this.surrogates.settle();
+      await this.changes.settle();
+    }
+  }
+
+  /** It goes under its own key where that is free, and else under one made from its `number`. */
+  private addFrozen(number: number): void {
     const { keys, changes } = this;
-    for (const version of this.superseded.values()) {
-      const wayOut = 'name the column that has its end with --history-columns valid_to=COL';
-      throw new LookstageError('DATA', `In the table to adopt, ${version} is not current, and nothing says when it ended; ${wayOut}.`);
-    }
-    this.batch = this.frozen;
-    for (this.row = 0; this.row < this.frozen.rows; this.row++) {
-      keys.encode(this.frozen, this.row, this.row + 1);
+    keys.encode(this.batch, this.row, this.row + 1);
+    let timeline = keys.states[0] === KEY_WHOLE ? changes.open(keys, 0) : undefined;
+    if (!timeline || countOf(timeline) > 0) {
+      if (timeline) changes.close(timeline, false);
       // No key of text or of a type starts with these bytes, so no row can ask for this one.
-      const unreachable = Buffer.concat([Buffer.alloc(8, 0xff), Buffer.from(String(this.row).padEnd(32))]);
-      const free = keys.states[0] === KEY_WHOLE && changes.findOrdinal(keys, 0) < 0;
-      const key = free ? keys : this.spare.only(new DataView(unreachable.buffer, unreachable.byteOffset), 0, 20, this.seed);
-      const timeline = changes.codec.create(key, 0, changes.ordinalFor(key, 0));
-      this.version(timeline, 0, BEGINNING).flags = FROZEN;
-      changes.close(timeline, true);
+      const unreachable = Buffer.concat([Buffer.alloc(8, 0xff), Buffer.from(String(number).padEnd(32))]);
+      timeline = changes.open(this.spare.only(new DataView(unreachable.buffer, unreachable.byteOffset), 0, 20, this.seed), 0);
     }
+    this.version(timeline, 0, BEGINNING).flags = FROZEN;
+    changes.close(timeline, true);
   }
 
   private addRow(): void {
     const { batch, row, keys, changes, definition } = this;
-    if (definition.surrogateKey !== undefined && this.readSurrogate() < 1) {
-      this.frozen.beginRow(0);
-      this.frozen.addFields(batch, row, 0, batch.width);
-      return this.frozen.endRow();
-    }
+    if (definition.surrogateKey !== undefined && this.readSurrogate() < 1) return void this.lastFrozen.push(batch.values(row));
     keys.encode(batch, row, row + 1);
     const fault = keys.states[0] >= KEY_NULL ? keys.fault(batch, row, keys.states[0]) : this.types.fault(batch, row);
     if (fault !== undefined) throw new Fault(fault);
-    const ordinal = changes.ordinalFor(keys, 0);
-    const timeline = changes.has(ordinal) ? changes.reopen(ordinal) : changes.codec.create(keys, 0, ordinal);
+    const timeline = changes.open(keys, 0);
     if (this.history) {
       this.addVersion(timeline, this.history);
     } else {
@@ -179,13 +219,12 @@ export class Adoption {
 
   /** With no valid_to, a key's newest version is the live one, and the flags have to agree. */
   private checkOrder(timeline: Timeline, version: Version, current: boolean): void {
-    const { ordinal } = timeline;
     const newest = lastOf(timeline) === version.start;
-    if (newest ? countOf(timeline) > 1 && !this.superseded.delete(ordinal) : current) {
-      const other = versionFrom(timeline, countOf(timeline) - (newest ? 2 : 1)) as Version;
+    const other = countOf(timeline) > 1 ? versionFrom(timeline, countOf(timeline) - (newest ? 2 : 1)) : undefined;
+    if (other && (newest ? this.saysCurrent(storedValue(this.changes.codec.arena, other.row, CURRENT_FIELD)) : current)) {
       throw new Fault(`of ${this.described()} and ${this.describedStored(other)}, the older is flagged as current; mend the table`);
     }
-    if (newest && !current) this.superseded.set(ordinal, this.described());
+    this.superseded ||= !current;
   }
 
   /** Undefined for the open end. */
@@ -202,8 +241,15 @@ export class Adoption {
   /** Whether the row says that it is current. That must agree with its end. */
   private readFlag(end: Instant | undefined): boolean | undefined {
     const flag = this.value(CURRENT_FIELD);
+    const current = this.saysCurrent(flag);
+    if (current === undefined || this.columns[TO_FIELD] < 0 || current === (end === undefined)) return current;
+    throw new Fault(`${this.described()} has the current flag ${shown(flag)}; mend the table, or give --open-end`);
+  }
+
+  private saysCurrent(flag: string | null): boolean | undefined {
     const flags = this.definition.history?.currentFlag ?? [];
     if (flag === null) return undefined;
+    if (flags.includes(flag)) return flag === flags[0];
     const plain = (text: string): string =>
       text
         .trim()
@@ -211,24 +257,15 @@ export class Adoption {
         .replace(/^(t|1)$/, 'true')
         .replace(/^(f|0)$/, 'false');
     const said = flags.map(plain).indexOf(plain(flag));
-    if (said < 0) {
-      throw new Fault(`the current flag ${shown(flag)} is neither ${flags.join(' nor ')}; give its two values with --current-flag`);
-    }
-    if (this.columns[TO_FIELD] < 0 || (said === 0) === (end === undefined)) return said === 0;
-    throw new Fault(`${this.described()} has the current flag ${shown(flag)}; mend the table, or give --open-end`);
+    if (said >= 0) return said === 0;
+    throw new Fault(`the current flag ${shown(flag)} is neither ${flags.join(' nor ')}; give its two values with --current-flag`);
   }
 
   private readSurrogate(): number {
-    const { batch, row, spare } = this;
-    const text = batch.value(row, this.columns[0]);
+    const text = this.value(SURROGATE_FIELD);
     const key = /^\s*[+-]?\d+(\.0*)?\s*$/.test(text ?? '') ? Number(text) : NaN;
     if (!Number.isSafeInteger(key)) throw new Fault(`the surrogate key ${shown(text)} is not a whole number below 2^53`);
-    spare.clear();
-    spare.view.setFloat64(0, key, true);
-    spare.used = 8;
-    spare.seal(0, this.seed, KEY_WHOLE);
-    const known = this.surrogates.size;
-    if (this.surrogates.add(spare, 0) < known) throw new Fault(`the surrogate key ${key} stands on a second row; mend the table`);
+    if (!this.surrogates.add(key)) throw new Fault(`the surrogate key ${key} stands on a second row; mend the table`);
     this.highestKey = Math.max(this.highestKey, key);
     return key;
   }
