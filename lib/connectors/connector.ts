@@ -129,6 +129,8 @@ export interface Unit {
 export interface SourceRequest {
   /** The columns that the call names for this source. They find a CSV's header. */
   wanted: string[];
+  /** No other column is going to be used, so a source that saves work by it may leave them out. */
+  onlyWanted?: boolean;
   /** Sees every byte of the files, in order and as stored, for a fingerprint of exactly what was read. */
   onBytes?: (bytes: Uint8Array) => void;
   signal?: AbortSignal;

@@ -36,7 +36,7 @@ const FILE_FORMATS: Record<Format, FileFormat> = {
   tsv: { source: openCsvSource, sink: openCsvSink },
   jsonl: { source: async (...call) => (await import('./jsonl/source.js')).openJsonlSource(...call), sink: openJsonlSink },
   parquet: {
-    source: async (input) => (await import('./parquet/source.js')).openParquetSource(input),
+    source: async (input, _, request) => (await import('./parquet/source.js')).openParquetSource(input, request),
     sink: async (...call) => (await import('./parquet/sink.js')).openParquetSink(...call),
   },
   xlsx: { source: async (...call) => (await import('./xlsx/source.js')).openXlsxSource(...call) },

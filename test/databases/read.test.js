@@ -175,6 +175,14 @@ await eachDatabase(async (t, { dialect, address, open, sql, read, fill, pick }) 
     await t.rejects(database.scalar('select a from summed'), { code: 'USAGE' });
   });
 
+  await t.test('only the columns that will be used are selected', async (t) => {
+    await sql('create table some_of (a varchar(9), b varchar(9), c varchar(9))', `insert into some_of values ('1', '2', '3')`);
+    const database = await open('some_of');
+    const projection = { wanted: ['C', 'a'], onlyWanted: true };
+    t.same((await drain(await database.source(projection))).rows, [['1', '3']]);
+    t.same((await drain(await database.fetch(['c'], [['3']], projection))).rows, [['1', '3']]);
+  });
+
   const LONG = 'select a.a, b.b from "wide.table" a, "wide.table" b'.replaceAll('"', pick({ mysql: '`', others: '"' }));
 
   await t.test('an abort or a close ends a read at once, as an error', async (t) => {

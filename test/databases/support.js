@@ -21,7 +21,9 @@ export const sorted = (rows) =>
     .map((row) => JSON.parse(row));
 
 export async function connect(dialect, address) {
-  return (await loadDialect(dialect)).connect(address, 'write', new AbortController().signal);
+  const connection = (await loadDialect(dialect)).connection(address, 'write');
+  await connection.open();
+  return connection;
 }
 
 async function freshDatabase(t, dialect) {

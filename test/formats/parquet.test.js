@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
+import { parquetWriteBuffer } from 'hyparquet-writer';
 import t from 'tap';
 import { scratch } from '../support/command.js';
 import { readFile, written } from './support.js';
@@ -126,4 +127,37 @@ t.test('a stream is read, every byte is fingerprinted, and a cut file is refused
   for (const broken of ['', bytes.subarray(0, -1), bytes.subarray(30), 'a,b\n1,2\n']) {
     await t.rejects(readFile(folder.write('cut.parquet', broken)), { code: 'DATA', message: /cut\.parquet is cut off/ });
   }
+});
+
+t.test('strings keep their every byte, in whichever kind of page', async (t) => {
+  const texts = [null, '', ',', '"', '\r', '\n', ' ', 'é', 'a', '\0', 'x'.repeat(34), 'x'.repeat(44), `${'y'.repeat(200)}"`, null, 'z,'];
+  const rows = Array.from({ length: 300 }, (_, i) => [texts[(i * i + (i >> 3)) % texts.length]]);
+  const own = folder.write('own.parquet', await written('own.parquet', [{ name: 'a' }], rows, 7));
+  t.strictSame((await readFile(own)).rows, rows);
+  for (const options of ['parquet_version v1', 'parquet_version v2', 'parquet_version v2, dictionary_size_limit 0']) {
+    t.strictSame((await readFile(await fromDuckdb(`from '${own}'`, options))).rows, rows, options);
+  }
+  // DuckDB writes only pages of the first version, and this library only those of the second.
+  for (const [encoding, codec] of [
+    ['PLAIN', 'SNAPPY'],
+    ['PLAIN', 'UNCOMPRESSED'],
+    ['RLE_DICTIONARY', 'SNAPPY'],
+  ]) {
+    const columnData = [
+      { name: 'a', type: 'STRING', data: rows.flat(), encoding },
+      { name: 'b', type: 'STRING', data: rows.map(([text]) => text ?? 'none'), nullable: false, encoding },
+    ];
+    const path = folder.write('second.parquet', Buffer.from(parquetWriteBuffer({ columnData, codec, pageSize: 500 })));
+    t.strictSame(
+      (await readFile(path)).rows,
+      rows.map(([text]) => [text, text ?? 'none']),
+      `${encoding}, ${codec}`,
+    );
+  }
+});
+
+t.test('columns that nobody will use are not read', async (t) => {
+  const path = await fromDuckdb(`select 1 a, [2, 3] b, 'x' c, 4 d`);
+  t.has(await readFile(path, { wanted: ['D', 'c'], onlyWanted: true }), { names: ['c', 'd'], rows: [['x', '4']] });
+  t.strictSame((await readFile(path, { wanted: ['c', 'e'], onlyWanted: true })).names, ['a', 'b', 'c', 'd']);
 });

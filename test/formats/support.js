@@ -24,8 +24,8 @@ export async function drain(source) {
   return result;
 }
 
-export async function readFile(path, { wanted = [], onBytes, ...read } = {}) {
-  return drain(await openFileSource({ kind: 'file', path, label: path, read }, { wanted, onBytes }));
+export async function readFile(path, { wanted = [], onlyWanted, onBytes, ...read } = {}) {
+  return drain(await openFileSource({ kind: 'file', path, label: path, read }, { wanted, onlyWanted, onBytes }));
 }
 
 /** The bytes of a file of that name. */

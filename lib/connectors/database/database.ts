@@ -3,6 +3,7 @@ import { isQuery } from '../../options/locations.js';
 import { LookstageError, printable } from '../../rows/errors.js';
 import { columnFinder, type Column, type TypeName, type ValueFormat } from '../../rows/schema.js';
 import type { DatabaseLocation, Source } from '../connector.js';
+import { projected, type Projection } from '../projection.js';
 import { loadDialect, type Field, type Value } from './dialect.js';
 import { fetchSource, isSearchable } from './fetch.js';
 import { Sessions } from './sessions.js';
@@ -28,8 +29,12 @@ export class Database {
   }
 
   /** All the rows. */
-  async source(): Promise<Source> {
-    return this.wholeSource();
+  async source(projection?: Projection): Promise<QuerySource> {
+    const { location } = this.sessions;
+    // A query runs as it is written, because MySQL drops the ORDER BY of one that is nested.
+    if (isQuery(location.subject)) return new QuerySource(this.sessions, boundQuery(location), await this.fields());
+    const fields = projected(await this.fields(), projection);
+    return new QuerySource(this.sessions, this.select(this.namesOf(fields)), fields);
   }
 
   /** Whether `fetch` finds every match when `keyColumns` are compared as `types` (none: their own). If not, scan `source`. */
@@ -39,8 +44,8 @@ export class Database {
   }
 
   /** The rows that have one of `keys`, and maybe others, each once. A null part asks for a null. Ask `canFetch` first. */
-  async fetch(keyColumns: string[], keys: Value[][]): Promise<Source> {
-    const fields = await this.fields();
+  async fetch(keyColumns: string[], keys: Value[][], projection?: Projection): Promise<Source> {
+    const fields = projected(await this.fields(), projection);
     return fetchSource(this.sessions, this.select(this.namesOf(fields)), fields, this.positions(fields, keyColumns), keys);
   }
 
@@ -56,7 +61,7 @@ export class Database {
       return digest.update(JSON.stringify(rows)).digest('hex');
     }
     let sum = 0n;
-    for await (const batch of batchesOf(await this.wholeSource())) {
+    for await (const batch of batchesOf(await this.source())) {
       for (let row = 0; row < batch.rows; row++) {
         sum += BigInt(`0x${hash('sha1', batch.bytes.subarray(batch.start(row, 0), batch.end(row, batch.width - 1)))}`);
       }
@@ -97,13 +102,6 @@ export class Database {
   /** Ends every source, and rolls back a transaction that is still open. */
   close(): Promise<void> {
     return this.sessions.close();
-  }
-
-  private async wholeSource(): Promise<QuerySource> {
-    const fields = await this.fields();
-    // A query runs as it is written, because MySQL drops the ORDER BY of one that is nested.
-    const { location } = this.sessions;
-    return new QuerySource(this.sessions, isQuery(location.subject) ? boundQuery(location) : this.select(this.namesOf(fields)), fields);
   }
 
   private fields(): Promise<Field[]> {

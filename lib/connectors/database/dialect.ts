@@ -7,6 +7,8 @@ import type { Statement, TableName } from './statement.js';
 
 export type Value = string | null;
 
+export type Access = 'read' | 'write';
+
 /** A column of a table or a result, with the limits on what it can hold. */
 export interface Field extends Column {
   /** The database's own name for the type. */
@@ -35,6 +37,8 @@ export interface Field extends Column {
 
 /** One session. Its methods are called one at a time, and throw the driver's errors. */
 export interface Connection {
+  /** Comes first. `close` interrupts it too. */
+  open(): Promise<void>;
   /** Runs a statement with a small result, or none. */
   run(statement: Statement): Promise<Value[][]>;
   /** The columns of a query, without running it. */
@@ -48,8 +52,8 @@ export interface Connection {
 }
 
 export interface Dialect {
-  /** `signal` closes the connection while it is being made. */
-  connect(address: string, access: 'read' | 'write', signal: AbortSignal): Promise<Connection>;
+  /** A connection that has yet to be opened. */
+  connection(address: string, access: Access): Connection;
   quote(name: string): string;
   /** The most that one statement may ask for, in keys of `width` columns. */
   keyLimit(width: number): { keys: number; characters: number };

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import driver from 'mysql2';
 import type { Batch } from '../../rows/batch.js';
 import { toField } from '../../rows/field.js';
-import type { Connection, Field, Value } from './dialect.js';
+import type { Access, Connection, Field, Value } from './dialect.js';
 import { LOCK_WAIT_SECONDS } from './failure.js';
 import { joined, textOf, valuesOf, type Statement } from './statement.js';
 import { signedRange } from './values.js';
@@ -105,30 +105,23 @@ function spelled(field: Field, raw: Buffer | null): string {
 }
 
 export class MysqlConnection implements Connection {
+  private readonly client: driver.Connection;
   /** The calls to reject when the connection ends. The driver does not tell a statement that has no callback, or whose socket we close. */
   private readonly interrupts = new Set<(error: Error) => void>();
   private lost?: Error;
 
-  private constructor(private readonly client: driver.Connection) {
-    client.on('error', (error: Error) => this.fail(error));
+  constructor(
+    address: string,
+    private readonly access: Access,
+  ) {
+    const password = new URL(address).password ? undefined : process.env.MYSQL_PWD;
+    this.client = driver.createConnection({ uri: address, password, charset: 'utf8mb4', flags: ['-LOCAL_FILES'] });
+    this.client.on('error', (error: Error) => this.fail(error));
   }
 
-  static async open(address: string, access: 'read' | 'write', signal: AbortSignal): Promise<Connection> {
-    const password = new URL(address).password ? undefined : process.env.MYSQL_PWD;
-    const client = driver.createConnection({ uri: address, password, charset: 'utf8mb4', flags: ['-LOCAL_FILES'] });
-    const connection = new MysqlConnection(client);
-    const close = (): void => void connection.close();
-    signal.addEventListener('abort', close);
-    try {
-      await connection.query(SETTINGS);
-      if (access === 'read') await connection.query('SET SESSION TRANSACTION READ ONLY');
-      return connection;
-    } catch (error) {
-      close();
-      throw error;
-    } finally {
-      signal.removeEventListener('abort', close);
-    }
+  async open(): Promise<void> {
+    await this.query(SETTINGS);
+    if (this.access === 'read') await this.query('SET SESSION TRANSACTION READ ONLY');
   }
 
   async run(statement: Statement): Promise<Value[][]> {

@@ -40,7 +40,7 @@ function fingerprint(field: Field): string {
 }
 
 export const mysql: Dialect = {
-  connect: (address, access, signal) => MysqlConnection.open(address, access, signal),
+  connection: (address, access) => new MysqlConnection(address, access),
   quote,
   // The smallest usual limit on a packet is 4 MiB.
   keyLimit: (width) => ({ keys: 5000 / width, characters: 2 ** 18 }),

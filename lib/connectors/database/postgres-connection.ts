@@ -2,7 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import pg from 'pg';
 import copyStreams from 'pg-copy-streams';
 import type { Batch } from '../../rows/batch.js';
-import type { Connection, Field, Value } from './dialect.js';
+import type { Access, Connection, Field, Value } from './dialect.js';
 import { LOCK_WAIT_SECONDS } from './failure.js';
 import { doubleQuoted, joined, textOf, valuesOf, type Statement } from './statement.js';
 import { signedRange } from './values.js';
@@ -77,25 +77,20 @@ function fieldOf({ name, dataTypeID, dataTypeModifier: modifier }: pg.FieldDef, 
 }
 
 export class PostgresConnection implements Connection {
-  private constructor(private readonly client: pg.Client) {}
+  private readonly client: pg.Client;
 
-  static async open(address: string, access: 'read' | 'write', signal: AbortSignal): Promise<Connection> {
-    const client = new pg.Client({ connectionString: address, types: AS_TEXT, keepAlive: true, fallback_application_name: 'lookstage' });
+  constructor(
+    address: string,
+    private readonly access: Access,
+  ) {
+    this.client = new pg.Client({ connectionString: address, types: AS_TEXT, keepAlive: true, fallback_application_name: 'lookstage' });
     // The statement under way, or else the next one, reports a lost connection.
-    client.on('error', () => undefined);
-    const connection = new PostgresConnection(client);
-    const close = (): void => void connection.close();
-    signal.addEventListener('abort', close);
-    try {
-      await client.connect();
-      await client.query(access === 'read' ? `${SETTINGS}; SET default_transaction_read_only = on` : SETTINGS);
-      return connection;
-    } catch (error) {
-      close();
-      throw error;
-    } finally {
-      signal.removeEventListener('abort', close);
-    }
+    this.client.on('error', () => undefined);
+  }
+
+  async open(): Promise<void> {
+    await this.client.connect();
+    await this.client.query(this.access === 'read' ? `${SETTINGS}; SET default_transaction_read_only = on` : SETTINGS);
   }
 
   async run(statement: Statement): Promise<Value[][]> {

@@ -51,12 +51,28 @@ function among(fields: Field[], keys: string[][]): Statement {
   return [`(${left}) IN (SELECT DISTINCT * FROM unnest(`, ...joined(arrays, ', '), ') AS k ORDER BY 1)'];
 }
 
+/** Each column's hash seeds that of the next, which takes a third of the time that spelling out the row does. */
+function rowHash(fields: Field[]): string {
+  return fields.reduce((seed, field) => {
+    const name = quote(field.name);
+    const text = /^(text|character varying)(\(\d+\))?$/.test(field.sqlType) ? `coalesce(${name}, '')` : `concat(${name})`;
+    return `hashtextextended(${text} COLLATE "C", ${seed} # (${name} IS NULL)::int)`;
+  }, '0::bigint');
+}
+
+/** So many columns nest well within the server's stack. Wider rows are spelled out. */
+const MAX_NESTED = 100;
+
+function checksum(fields: Field[]): string {
+  return `count(*), sum(${fields.length <= MAX_NESTED ? rowHash(fields) : 'hashtextextended(ROW(q.*)::text COLLATE "C", 0)'})`;
+}
+
 export const postgres: Dialect = {
-  connect: (address, access, signal) => PostgresConnection.open(address, access, signal),
+  connection: (address, access) => new PostgresConnection(address, access),
   quote,
   keyLimit: () => ({ keys: 500_000, characters: 2 ** 25 }),
   among,
-  checksum: () => 'count(*), sum(hashtextextended(ROW(q.*)::text COLLATE "C", 0))',
+  checksum,
 
   // The run record has to be read as the writer before left it, whatever the server's default level.
   begin: 'BEGIN ISOLATION LEVEL READ COMMITTED',

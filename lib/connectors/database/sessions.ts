@@ -1,13 +1,13 @@
 import { LookstageError, printable } from '../../rows/errors.js';
 import type { DatabaseLocation } from '../connector.js';
-import type { Connection, Dialect } from './dialect.js';
+import type { Access, Connection, Dialect } from './dialect.js';
 import { failure } from './failure.js';
 
 /** The connections to one database. Each reader has one to itself, and an abort closes them all. */
 export class Sessions {
   private readonly open = new Set<Connection>();
   private readonly idle: Connection[] = [];
-  private readonly closing = new AbortController();
+  private closed = false;
   private readonly onAbort = (): void => void this.close();
 
   constructor(
@@ -28,12 +28,18 @@ export class Sessions {
     }
   }
 
-  async connect(access: 'read' | 'write'): Promise<Connection> {
-    const connection = await this.dialect.connect(this.location.address, access, this.closing.signal);
+  async connect(access: Access): Promise<Connection> {
+    this.checkNotClosed();
+    const connection = this.dialect.connection(this.location.address, access);
     this.open.add(connection);
-    if (!this.closing.signal.aborted) return connection;
-    await this.discard(connection);
-    throw new LookstageError('ABORTED', `${printable(this.location.label)} was closed while it was in use.`);
+    try {
+      await connection.open();
+      this.checkNotClosed();
+      return connection;
+    } catch (error) {
+      await this.discard(connection);
+      throw error;
+    }
   }
 
   /** A connection for reading. It goes back by `release` if it is between statements, and else by `discard`. */
@@ -65,8 +71,12 @@ export class Sessions {
 
   async close(): Promise<void> {
     this.signal?.removeEventListener('abort', this.onAbort);
-    this.closing.abort();
+    this.closed = true;
     this.idle.length = 0;
     await Promise.all([...this.open].map((connection) => this.discard(connection)));
+  }
+
+  private checkNotClosed(): void {
+    if (this.closed) throw new LookstageError('ABORTED', `${printable(this.location.label)} was closed while it was in use.`);
   }
 }

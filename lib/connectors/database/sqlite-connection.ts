@@ -3,7 +3,7 @@ import { existsSync, rmSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { Batch } from '../../rows/batch.js';
 import { LookstageError, printable } from '../../rows/errors.js';
-import type { Connection, Field, Value } from './dialect.js';
+import type { Access, Connection, Field, Value } from './dialect.js';
 import type { SqliteSession } from './sqlite-session.js';
 import { doubleQuoted, textOf, valuesOf, type Statement } from './statement.js';
 
@@ -23,9 +23,17 @@ export class SqliteConnection implements Connection {
   private readonly waiting: { resolve(result: never): void; reject(error: Error): void }[] = [];
   private readonly exited: Promise<void>;
   private lost?: Error;
+  /** The file that this connection makes, which goes again if nothing is committed to it. */
+  private readonly created?: string;
 
-  /** `created` is the file that this connection makes, which goes again if nothing is committed to it. */
-  private constructor(private readonly created?: string) {
+  constructor(
+    private readonly path: string,
+    private readonly access: Access,
+  ) {
+    if (path !== '' && !existsSync(path)) {
+      if (access === 'read') throw new LookstageError('IO', `There is no SQLite file at ${printable(path)}; check the path.`);
+      this.created = path;
+    }
     const entry = createRequire(import.meta.url).resolve('#sqlite');
     const stdio: StdioOptions = ['ignore', 'ignore', 'ignore', 'ipc'];
     this.child = fork(entry, [String(process.pid)], { execArgv: [], serialization: 'advanced', stdio });
@@ -43,21 +51,8 @@ export class SqliteConnection implements Connection {
     });
   }
 
-  static async open(path: string, access: 'read' | 'write', signal: AbortSignal): Promise<SqliteConnection> {
-    const missing = path !== '' && !existsSync(path);
-    if (missing && access === 'read') throw new LookstageError('IO', `There is no SQLite file at ${printable(path)}; check the path.`);
-    const connection = new SqliteConnection(missing ? path : undefined);
-    const close = (): void => void connection.close();
-    signal.addEventListener('abort', close);
-    try {
-      await connection.call('open', path, access === 'read');
-      return connection;
-    } catch (error) {
-      await connection.close();
-      throw error;
-    } finally {
-      signal.removeEventListener('abort', close);
-    }
+  open(): Promise<void> {
+    return this.call('open', this.path, this.access === 'read');
   }
 
   /** Runs any number of statements, with no values. */

@@ -35,7 +35,7 @@ function among(fields: Field[], keys: string[][]): Statement {
 }
 
 export const sqlite: Dialect = {
-  connect: (address, access, signal) => SqliteConnection.open(address, access, signal),
+  connection: (address, access) => new SqliteConnection(address, access),
   quote,
   // The limit is 32,766 parameters, and each part of a key may have two stored forms.
   keyLimit: (width) => ({ keys: Math.floor(32_000 / width / 2 ** width), characters: 2 ** 25 }),

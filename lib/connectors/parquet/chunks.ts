@@ -1,29 +1,11 @@
 // Turns the column chunks of a row group into fields, a page at a time.
-import { crc32 } from 'node:zlib';
 import type { ColumnMetaData, DataReader, RowGroup, SchemaTree } from 'hyparquet';
 import type { AsyncPages, ColumnDecoder } from 'hyparquet/src/types.js';
 import type { SeekableFile } from '../seekable.js';
 import { FieldList } from './field-list.js';
-import {
-  DEFAULT_PARSERS,
-  assembleColumn,
-  compressors,
-  convert,
-  decompressPage,
-  isFlatColumn,
-  parquetHeader,
-  readColumn,
-  readPage,
-  readRleBitPackedHybrid,
-} from './library.js';
+import { DEFAULT_PARSERS, assembleColumn, compressors, isFlatColumn, readColumn } from './library.js';
+import { FlatPages } from './pages.js';
 import { spellingOf, type Physical, type Spelling } from './spelling.js';
-
-/** Some neighbouring values of a column. Value `i` is field `picks[i]` of `fields`, or field `i` where there are no picks. */
-export interface Page {
-  length: number;
-  fields: FieldList;
-  picks?: ArrayLike<number | null>;
-}
 
 const NESTED_ROWS = 4096;
 
@@ -64,10 +46,8 @@ function leafPaths(path: SchemaTree[]): SchemaTree[][] {
 /** Reads one top-level column. A page is valid until the next is asked for. */
 export class ColumnReader {
   readonly spelling: Spelling;
-  private readonly flat: boolean;
+  private readonly flatPages?: FlatPages;
   private readonly leaves: SchemaTree[][];
-  private readonly fields = new FieldList();
-  private readonly dictionary = new FieldList();
 
   constructor(
     private readonly file: SeekableFile,
@@ -75,61 +55,23 @@ export class ColumnReader {
     private readonly node: SchemaTree,
     private readonly firstChunk: number,
   ) {
-    this.flat = isFlatColumn([root, node]);
+    const flat = isFlatColumn([root, node]);
     this.leaves = leafPaths([root, node]);
-    this.spelling = this.flat ? spellingOf(node.element) : { detail: { json: true } };
+    this.spelling = flat ? spellingOf(node.element) : { detail: { json: true } };
+    if (flat) this.flatPages = new FlatPages(this.spelling.text);
   }
 
   get chunkCount(): number {
     return this.leaves.length;
   }
 
-  pages(group: RowGroup): Generator<Page> {
-    return this.flat ? this.flatPages(group) : this.nestedPages(group);
-  }
-
-  private *flatPages(group: RowGroup): Generator<Page> {
+  pages(group: RowGroup): Generator<FieldList> {
+    if (!this.flatPages) return this.nestedPages(group);
     const { reader, decoder } = this.openChunk(group, 0);
-    const { text } = this.spelling;
-    // The library is given the dictionary's positions in place of its values, so that each value is spelled once.
-    let positions: Int32Array | undefined;
-    while (reader.offset < reader.view.byteLength) {
-      const header = parquetHeader(reader);
-      const stored = new Uint8Array(reader.view.buffer, reader.offset, header.compressed_page_size);
-      if (header.crc !== undefined && (crc32(stored) | 0) !== header.crc) throw new Error('a page fails its checksum');
-      if (!text && decoder.type === 'BYTE_ARRAY' && header.data_page_header?.encoding === 'PLAIN') {
-        reader.offset += stored.length;
-        yield this.plainStrings(
-          decompressPage(stored, header.uncompressed_page_size, decoder.codec, compressors),
-          header.data_page_header.num_values,
-        );
-        continue;
-      }
-      const values = readPage(reader, header, decoder, positions, 0).data!;
-      const encoding = (header.data_page_header ?? header.data_page_header_v2)?.encoding;
-      if (encoding === undefined) {
-        this.dictionary.fill(convert(values, decoder), text);
-        positions = new Int32Array(values.length);
-        for (let i = 0; i < positions.length; i++) positions[i] = i;
-      } else if (!encoding.endsWith('_DICTIONARY')) {
-        yield { length: values.length, fields: this.fields.fill(values, text) };
-      } else {
-        if (!positions || (values as unknown[]).includes(undefined)) throw new Error('a page points outside its dictionary');
-        yield { length: values.length, fields: this.dictionary, picks: values as (number | null)[] };
-      }
-    }
+    return this.flatPages.of(reader, decoder);
   }
 
-  /** The commonest large page. The library would make an object of each string, which costs more than all the rest. */
-  private plainStrings(page: Uint8Array, length: number): Page {
-    const reader = { view: new DataView(page.buffer, page.byteOffset, page.length), offset: 0 };
-    const present = new Uint8Array(length);
-    if (this.node.element.repetition_type === 'REQUIRED') present.fill(1);
-    else readRleBitPackedHybrid(reader, 1, present);
-    return { length, fields: this.fields.fillPlain(page, reader.offset, present) };
-  }
-
-  private *nestedPages(group: RowGroup): Generator<Page> {
+  private *nestedPages(group: RowGroup): Generator<FieldList> {
     const rows = Number(group.num_rows);
     const columns = new Map<string, AsyncPages>();
     this.leaves.forEach((path, leaf) => {
@@ -145,9 +87,10 @@ export class ColumnReader {
       columns.set(decoder.pathInSchema.join('.'), { ...pages, data: pages.data.map((page) => Array.from(page as Physical[], toLeaf)) });
     });
     const values: unknown[] = assembleColumn(this.node, columns, DEFAULT_PARSERS, 0, rows);
+    const fields = new FieldList();
     for (let row = 0; row < rows; row += NESTED_ROWS) {
       const texts = values.slice(row, row + NESTED_ROWS).map((value) => (value === null || value === undefined ? null : jsonOf(value)));
-      yield { length: texts.length, fields: this.fields.fill(texts, String) };
+      yield fields.fill(texts, String);
     }
   }
 

@@ -4,21 +4,23 @@ import { LookstageError, shown } from '../../rows/errors.js';
 import { MAX_COLUMNS, MAX_RECORD_BYTES, type Column } from '../../rows/schema.js';
 import { UNIT_BYTES, type Source, type Unit } from '../connector.js';
 import type { ByteInput } from '../input.js';
+import { projected, type Projection } from '../projection.js';
 import { SeekableFile } from '../seekable.js';
-import { ColumnReader, type Page } from './chunks.js';
+import { ColumnReader } from './chunks.js';
+import type { FieldList } from './field-list.js';
 import { parquetMetadataAsync, parquetSchema } from './library.js';
 
 /** About how many times larger rows are as text than in the file. */
 const USUAL_RATIO = 3;
 
-export async function openParquetSource(input: ByteInput): Promise<Source> {
+export async function openParquetSource(input: ByteInput, projection: Projection): Promise<Source> {
   const file = await SeekableFile.open(input, 'a Parquet file');
   try {
     const metadata = await parquetMetadataAsync({
       byteLength: file.size,
       slice: (start, end = file.size) => file.slice(start, end).buffer,
     });
-    return new ParquetSource(file, parquetSchema(metadata), metadata.row_groups);
+    return new ParquetSource(file, parquetSchema(metadata), metadata.row_groups, projection);
   } catch (error) {
     await file.close();
     throw file.refusal(error);
@@ -29,16 +31,16 @@ const holdsVariant = (node: SchemaTree): boolean => node.element.logical_type?.t
 
 /** A column's place in the current row group. */
 interface Cursor {
-  pages: Generator<Page>;
-  page: Page;
+  pages: Generator<FieldList>;
+  page: FieldList;
   at: number;
 }
 
 class ParquetSource implements Source {
   readonly label: string;
   readonly size: number;
-  readonly columns: Column[] = [];
-  private readonly readers: ColumnReader[] = [];
+  readonly columns: Column[];
+  private readonly readers: ColumnReader[];
   private cursors: Cursor[] = [];
   private nextGroup = 0;
   private rowsLeft = 0;
@@ -47,6 +49,7 @@ class ParquetSource implements Source {
     private readonly file: SeekableFile,
     root: SchemaTree,
     private readonly groups: RowGroup[],
+    projection: Projection,
   ) {
     this.label = file.label;
     this.size = file.size * USUAL_RATIO;
@@ -55,17 +58,21 @@ class ParquetSource implements Source {
     if (root.children.length > MAX_COLUMNS) throw refuse('has more than the limit of 10,000 columns; leave some out');
     const names = new Set<string>();
     let chunks = 0;
-    for (const node of root.children) {
+    const all = root.children.map((node) => {
       const { name } = node.element;
       if (names.has(name)) throw refuse(`has the column ${shown(name)} twice; rename one`);
       if (holdsVariant(node)) throw refuse(`has the VARIANT column ${shown(name)}, which cannot be read; write it as JSON`);
       names.add(name);
       const reader = new ColumnReader(file, root, node, chunks);
-      const { text: _, ...kind } = reader.spelling;
       chunks += reader.chunkCount;
-      this.readers.push(reader);
-      this.columns.push({ name, ...kind });
-    }
+      return { name, reader };
+    });
+    const read = projected(all, projection);
+    this.readers = read.map(({ reader }) => reader);
+    this.columns = read.map(({ name, reader }) => {
+      const { text: _, ...kind } = reader.spelling;
+      return { name, ...kind };
+    });
   }
 
   async read(into: Batch): Promise<Unit | undefined> {
@@ -110,13 +117,8 @@ class ParquetSource implements Source {
       const rowStart = into.used;
       into.beginRow(into.rows);
       for (let column = 0; column < cursors.length; column++) {
-        const {
-          page: { fields, picks },
-          at,
-        } = cursors[column];
-        const pick = picks === undefined ? at + row : picks[at + row];
-        if (pick === null) into.addField(fields.view, 0, 0);
-        else into.addField(fields.view, fields.starts[pick], fields.starts[pick + 1] - 1);
+        const { page, at } = cursors[column];
+        into.addField(page.view, page.spans[2 * (at + row)], page.spans[2 * (at + row) + 1]);
       }
       into.endRow();
       if (into.used - rowStart > MAX_RECORD_BYTES) {
@@ -128,7 +130,7 @@ class ParquetSource implements Source {
   }
 }
 
-function nextPage(pages: Generator<Page>): Page {
+function nextPage(pages: Generator<FieldList>): FieldList {
   const { done, value } = pages.next();
   if (done) throw new Error('a column has too few values');
   return value;

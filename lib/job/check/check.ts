@@ -9,7 +9,7 @@ import type { LookupSettings } from '../../options/lookup.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import { type Column, columnFinder, findName } from '../../rows/schema.js';
 import { loadLayout, taggedColumns } from '../../stages/load/layout.js';
-import { namedBy, planRecords } from '../lookup/build.js';
+import { planRecords, requestOf } from '../lookup/build.js';
 import { DynamicWriter } from '../load/dynamic-cache.js';
 import { identityOf } from '../io/fingerprint.js';
 import { Forecast, Unforeseeable } from './forecast.js';
@@ -131,8 +131,8 @@ class Check {
   }
 
   private async built(reference: Reference): Promise<Contents> {
-    const { from, named = [] } = reference;
-    const columns = await this.forecast.columnsOf(from, [...new Set([...namedBy(reference), ...named])]);
+    const { from } = reference;
+    const columns = await this.forecast.columnsOf(from, requestOf(reference).wanted);
     return staticContents(planRecords(reference, columns, from.label).state, { origin: originOf(reference, this.job) });
   }
 

@@ -1,4 +1,5 @@
 import type { Source, SourceSpec } from '../../connectors/connector.js';
+import type { Projection } from '../../connectors/projection.js';
 import type { Column } from '../../rows/schema.js';
 import type { Step } from '../../stages/step.js';
 import { editionOf, identityOf } from './fingerprint.js';
@@ -40,7 +41,7 @@ async function keep(spec: SourceSpec, wanted: string[], job: JobScope): Promise<
 }
 
 /** Opens a source to read it whole. One that is `cached` is read once, and again only after the job has written to it. */
-export async function openWhole(spec: SourceSpec, wanted: string[], job: JobScope): Promise<Input> {
+export async function openWhole(spec: SourceSpec, request: Projection, job: JobScope): Promise<Input> {
   const read = readByJob.get(job) ?? new Map<string, Kept>();
   readByJob.set(job, read);
   const identity = identityOf(spec, job.cacheDir);
@@ -50,15 +51,15 @@ export async function openWhole(spec: SourceSpec, wanted: string[], job: JobScop
   read.set(identity, kept);
   if (kept !== earlier) (await earlier?.rows)?.spool.close();
   if (spec.cached) {
-    const { columns, spool } = await (kept.rows ??= keep(spec, wanted, job));
+    const { columns, spool } = await (kept.rows ??= keep(spec, request.wanted, job));
     return { source: spool.source(spec.label, columns), counted: false };
   }
   if (kept === earlier && spec.kind !== 'cache' && spec.kind !== 'rows') {
     job.sourceStats(spec.label).advice = 'it was read again with no change in between; with cached: true it is read once';
   }
-  return { source: await openSource(spec, { wanted }, job), counted: true };
+  return { source: await openSource(spec, request, job), counted: true };
 }
 
 export function openInput(mapping: Mapping, job: JobScope): Promise<Input> {
-  return openWhole(mapping.input, wantedBy(mapping), job);
+  return openWhole(mapping.input, { wanted: wantedBy(mapping) }, job);
 }

@@ -54,7 +54,7 @@ async function open(spec: SourceSpec, request: SourceRequest, job: JobScope): Pr
       return (await import('../../connectors/sql/source.js')).openSqlSource(spec, request, (table, asked) => openSource(table, asked, job));
     case 'database': {
       const database = await connect(spec, job);
-      const source = await database.source().catch((error: unknown) => database.close().then(() => Promise.reject(error)));
+      const source = await database.source(request).catch((error: unknown) => database.close().then(() => Promise.reject(error)));
       return closing(source, () => database.close());
     }
     case 'cache': {

@@ -2,6 +2,7 @@
 import { type State, emptyState } from '../../cache/contents.js';
 import { type Definition, type Matching, keyPlan } from '../../cache/definition.js';
 import type { Workspace } from '../../cache/workspace.js';
+import type { Projection } from '../../connectors/projection.js';
 import type { Condition } from '../../options/terms.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import { ByteBuffer } from '../../rows/bytes.js';
@@ -25,9 +26,10 @@ export interface Recipe extends Matching {
   format: ValueFormat;
 }
 
-/** The columns that a recipe names, by which a CSV's header is found. */
-export function namedBy({ key, columns, type, where }: Recipe): string[] {
-  return [...new Set([...key, ...(columns ?? []), ...type.keys(), ...where.map(({ left }) => left)])];
+/** What a recipe asks of its source. `named` are further columns that the call names. */
+export function requestOf({ key, columns, type, where, named = [] }: Recipe & { named?: string[] }): Projection {
+  const wanted = [...new Set([...key, ...(columns ?? []), ...type.keys(), ...where.map(({ left }) => left), ...named])];
+  return { wanted, onlyWanted: columns !== undefined };
 }
 
 /** Binds a recipe to the columns of its source. */

@@ -5,7 +5,7 @@ import type { Database } from '../../connectors/database/database.js';
 import { isQuery } from '../../options/locations.js';
 import { LookstageError, messageOf, printable, shown } from '../../rows/errors.js';
 import { type Column, type ValueFormat, findName } from '../../rows/schema.js';
-import { namedBy } from './build.js';
+import { requestOf } from './build.js';
 import type { Reference } from './freshness.js';
 import type { JobScope } from '../scope.js';
 import { connect, formatOf, openSource } from '../io/sources.js';
@@ -32,27 +32,23 @@ export interface Asker {
 /** A function usually passes its keys on to a service, which takes only so many. */
 const KEYS_PER_CALL = 1000;
 
-function neededBy(reference: Reference): string[] {
-  return [...new Set([...namedBy(reference), ...(reference.named ?? [])])];
-}
-
 /** The source that is opened for its columns is the one that is scanned, since a pipe can be opened only once. */
 function scanner(reference: Reference, job: JobScope, onBytes?: (bytes: Uint8Array) => void): Asker {
   let source: Promise<Source> | undefined;
-  const scan = (): Promise<Source> => (source ??= openSource(reference.from, { wanted: neededBy(reference), onBytes }, job));
+  const scan = (): Promise<Source> => (source ??= openSource(reference.from, { ...requestOf(reference), onBytes }, job));
   return { columns: async () => (await scan()).columns, byKey: async () => undefined, scan, close: async () => (await source)?.close() };
 }
 
 function databaseAsker(reference: Reference, database: Database, sorted: boolean, job: JobScope): Asker {
   const { key, type, trim, ignoreCase } = reference;
   const types = key.map((name) => [...type.values()][findName([...type.keys()], name)]);
-  const byKey: ByKey = { limit: Infinity, fetch: (definition, keys) => database.fetch(definition.key, keys) };
+  const byKey: ByKey = { limit: Infinity, fetch: (definition, keys) => database.fetch(definition.key, keys, requestOf(reference)) };
   const askable = key.length > 0 && !trim && !ignoreCase && !sorted;
   return {
     columns: () => database.columns(),
     byKey: async (format) =>
       askable && (await database.canFetch(key, types, formatOf(undefined, format, reference.format))) ? byKey : undefined,
-    scan: () => openSource(reference.from, { wanted: [] }, job),
+    scan: () => openSource(reference.from, requestOf(reference), job),
     close: () => database.close(),
   };
 }
@@ -108,7 +104,7 @@ function joined(names: string[], more: string[]): string[] {
 
 function functionAsker(reference: Reference, from: FunctionLocation, job: JobScope): Asker {
   const { signal } = job.hooks;
-  const needed = joined([], neededBy(reference));
+  const needed = joined([], requestOf(reference).wanted);
   const byKey: ByKey = {
     limit: KEYS_PER_CALL,
     async fetch({ key: names, columns }, keys) {

@@ -7,7 +7,7 @@ import { Segments } from '../../cache/workspace.js';
 import { LookstageError, hasCode } from '../../rows/errors.js';
 import type { WritableFile } from '../../store/scratch-file.js';
 import type { SegmentHandle } from '../../store/segment.js';
-import { build, namedBy } from './build.js';
+import { build, requestOf } from './build.js';
 import { type Reference, type Verdict, type Watch, emptiedSource, judge, watchSource } from './freshness.js';
 import { openWhole } from '../io/inputs.js';
 import type { JobScope } from '../scope.js';
@@ -55,14 +55,14 @@ interface Built {
 }
 
 async function read(reference: Reference, job: JobScope, durable?: () => WritableFile, onBytes?: Watch['onBytes']): Promise<Built> {
-  const { from, named = [] } = reference;
+  const { from } = reference;
   const name = reference.name ?? from.label;
-  const wanted = [...new Set([...namedBy(reference), ...named])];
+  const request = requestOf(reference);
   return job.timed('build', name, async () => {
     // A cache that lasts records the version of its source, so it cannot be built from rows that were read earlier.
     const { source, counted } = durable
-      ? { source: await openSource(from, { wanted, onBytes }, job), counted: true }
-      : await openWhole(from, wanted, job);
+      ? { source: await openSource(from, { ...request, onBytes }, job), counted: true }
+      : await openWhole(from, request, job);
     try {
       const { step, finish } = build(reference, source, job.workspace, durable);
       const rows = await drain(source, [], step, job, { kind: 'build', name, counted });
