@@ -6,7 +6,7 @@ import type { SharedFile } from '../store/scratch-file.js';
 import type { SegmentHandle } from '../store/segment.js';
 import { type Repeats, type SliceTask, mayRepeat, sweepSlice } from '../store/sweep-index.js';
 import { type RangeTask, gatheredSegment, sweepRange } from '../store/sweep-records.js';
-import * as note from './load/sorter.js';
+import * as note from './load/notes.js';
 import type { Operator, OperatorPlan, Outcome, Work } from './step.js';
 
 /** The hash of a row with no usable key. A real one is even. */

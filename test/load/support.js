@@ -49,7 +49,8 @@ class Written {
 
 /** One cache, in a folder of its own. `stated` are the options that every load repeats. */
 export class Dimension {
-  constructor(t, stated = {}) {
+  constructor(t, stated = {}, call = load) {
+    this.call = call;
     this.folder = scratch(t);
     this.stated = stated;
     this.place = { cache: 'd', cacheDir: this.folder.path('cachedir') };
@@ -59,7 +60,7 @@ export class Dimension {
   load(table, given) {
     const { from, rejects, ...options } = { ...this.stated, ...given };
     const files = { from: from && this.#file('from.csv', from), rejects: rejects && this.folder.path('bad.csv') };
-    return this.#written(load, { input: this.#file('in.csv', table), ...this.place, key: ['id'], ...files, ...options });
+    return this.#written(this.call, { input: this.#file('in.csv', table), ...this.place, key: ['id'], ...files, ...options });
   }
 
   lookup(table, options) {

@@ -1,12 +1,13 @@
 import { grownInts, sharedInts } from '../../rows/bytes.js';
 import { KeySet } from '../../rows/key-set.js';
 import type { Keys } from '../../rows/keys.js';
-import { recordSize } from '../../store/format.js';
+import { payloadOf, recordSize } from '../../store/format.js';
 import type { WritableFile } from '../../store/scratch-file.js';
 import { SegmentWriter } from '../../store/segment-writer.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import type { State } from '../contents.js';
 import { PAUSE_EVERY, copyRecord, pause } from './entries.js';
+import { ordinalOf } from './entry.js';
 import { LogSorter } from './log-sorter.js';
 import { OrdinalMap, OrdinalSet } from './ordinals.js';
 import { type Timeline, TimelineCodec, liveVersion } from './timeline.js';
@@ -118,6 +119,19 @@ export class Changes {
     arena.used = this.kept;
   }
 
+  /** Logs a key's new record, which has `rows` more versions and `live` more live ones than its last. No timeline of it may be open. */
+  add(view: DataView, record: number, hash: number, final: boolean, rows: number, live: number): void {
+    const ordinal = ordinalOf(view, payloadOf(view, record));
+    if (ordinal <= this.lastLogged) this.inOrder = false;
+    const ref = this.log.add(view, record, hash);
+    if (!final || this.logged.has(ordinal)) this.refs.set(ordinal, ref);
+    else this.atHand = false;
+    this.logged.add((this.lastLogged = ordinal));
+    this.sorter.note(ordinal, recordSize(view, record));
+    this.rows += rows;
+    this.live += live;
+  }
+
   /** Call between batches. */
   async settle(): Promise<void> {
     if (this.kept > this.keptLimit) {
@@ -161,16 +175,9 @@ export class Changes {
 
   private write(timeline: Timeline, final: boolean): void {
     const { codec } = this;
-    const { ordinal } = timeline;
     codec.encode(timeline, this.options.verbatim);
-    if (ordinal <= this.lastLogged) this.inOrder = false;
-    const ref = this.log.add(codec.record.view, 0, codec.key.hashes[0]);
-    if (!final || this.logged.has(ordinal)) this.refs.set(ordinal, ref);
-    else this.atHand = false;
-    this.logged.add((this.lastLogged = ordinal));
-    this.sorter.note(ordinal, recordSize(codec.record.view, 0));
-    this.rows += codec.versions - timeline.storedVersions;
-    this.live += (liveVersion(timeline) ? 1 : 0) - (timeline.storedLive ? 1 : 0);
+    const live = (liveVersion(timeline) ? 1 : 0) - (timeline.storedLive ? 1 : 0);
+    this.add(codec.record.view, 0, codec.key.hashes[0], final, codec.versions - timeline.storedVersions, live);
   }
 
   /** Returns roughly the size of the longest. */

@@ -1,5 +1,7 @@
 // A dynamic cache has one record per key, and its payload is an entry: the key's ordinal, the number of events, the events in
-// order of time, then the rows and spellings that they point to. These functions read one in place.
+// order of time, any reserved surrogate keys, the versions' rows from the newest back, and the spellings of the other events.
+import type { ByteBuffer } from '../../rows/bytes.js';
+import type { Instant } from '../../rows/time.js';
 
 /** The event opens a version. Any other event with a row saw that version unchanged, and one without deletes the key. */
 export const STARTS = 1;
@@ -12,8 +14,10 @@ export const RETURNED = 8;
 export const FROZEN = 16;
 /** A delete from before the first version, which is backdated over it. It points to that version's row, for lookups to find. */
 export const COVERED = 32;
+/** The version's history fields are as an adopted table had them, which need not be how lookstage would write them. */
+export const VERBATIM = 64;
 
-export const ENTRY_HEADER = 8;
+const ENTRY_HEADER = 8;
 /** An event is its seconds (a float), its nanoseconds, its row's offset in the entry, and its flags. */
 export const EVENT = 17;
 
@@ -53,4 +57,35 @@ export function versionRows(view: DataView, entry: number): number[] {
     if (eventFlags(view, eventAt(entry, n)) & STARTS) rows.push(rowAfter(view, entry, n));
   }
   return rows;
+}
+
+/** Reads the 12 bytes that start an event. */
+export function readInstant<T extends Instant>(view: DataView, at: number, into: T): T {
+  into.seconds = eventSeconds(view, at);
+  into.nanos = eventNanos(view, at);
+  return into;
+}
+
+export function writeInstant(view: DataView, at: number, { seconds, nanos }: Instant): void {
+  view.setFloat64(at, seconds, true);
+  view.setInt32(at + 8, nanos, true);
+}
+
+/** Appends a header and room for `count` events, and returns the entry's address. */
+export function beginEntry(out: ByteBuffer, ordinal: number, count: number): number {
+  const entry = out.used;
+  out.reserve(eventAt(0, count));
+  setOrdinal(out.view, entry, ordinal);
+  out.view.setInt32(entry + 4, count, true);
+  out.used = eventAt(entry, count);
+  return entry;
+}
+
+export const setOrdinal = (view: DataView, entry: number, ordinal: number): void => view.setInt32(entry, ordinal, true);
+
+/** `row` is an offset in the entry, or 0 for none. */
+export function setEvent(view: DataView, event: number, at: Instant, row: number, flags: number): void {
+  writeInstant(view, event, at);
+  view.setInt32(event + 12, row, true);
+  view.setUint8(event + 16, flags);
 }

@@ -1,23 +1,9 @@
 import { Batch } from '../../rows/batch.js';
+import { addNumber } from '../../rows/digits.js';
 import type { ValueFormat } from '../../rows/schema.js';
 import { DAY } from '../../rows/time-zone.js';
 import { type Instant, TimeReader, compareInstants, formatDate, formatInstant } from '../../rows/time.js';
 import type { HistoryShape } from '../definition.js';
-
-/** Adds a whole number from 0 to 2^53 as a field, without making a string. */
-export function addNumber(out: Batch, value: number): void {
-  let digits = 1;
-  for (let power = 10; power <= value; power *= 10) digits++;
-  out.reserve(digits + 1);
-  if (out.indexed) out.starts[out.cursor++] = out.used;
-  const { bytes, used } = out;
-  let at = used + digits - 1;
-  for (; value > 0x7fffffff; value = Math.floor(value / 10)) bytes[at--] = 48 + (value % 10);
-  // The same in integers, which is several times as fast.
-  for (let rest = value | 0; at >= used; rest = (rest / 10) | 0) bytes[at--] = 48 + (rest % 10);
-  bytes[used + digits] = 44;
-  out.used += digits + 1;
-}
 
 /** Spells instants, and remembers the last, since most of a run's versions share theirs. */
 class Speller {

@@ -1,13 +1,14 @@
 // An entry as objects, for the few keys that a run changes. Rows stay bytes: a number here is an address in the codec's arena.
 import { Batch } from '../../rows/batch.js';
-import { ByteBuffer } from '../../rows/bytes.js';
+import { ByteBuffer, grownInts, sharedInts } from '../../rows/bytes.js';
+import { addNumber } from '../../rows/digits.js';
 import { Keys } from '../../rows/keys.js';
 import { type Instant, compareInstants } from '../../rows/time.js';
 import { RECORD_HEADER, beginRecord, endRecord, keyLength, payloadOf, recordSize } from '../../store/format.js';
 import { addStored, rowEnd, storeRow } from '../../store/stored-row.js';
 import { CURRENT_FIELD, type Definition, FROM_FIELD, NUMBER_FIELD, SURROGATE_FIELD, TO_FIELD, ownFields } from '../definition.js';
 import * as entry from './entry.js';
-import { HistoryFields, addNumber } from './history-fields.js';
+import { HistoryFields } from './history-fields.js';
 import { type Paged, countOf, gathered, lastOf, nthIfAny } from './pages.js';
 
 export interface Version {
@@ -19,7 +20,7 @@ export interface Version {
   /** The instants that the row's own valid_from and valid_to spell (null: the open end). A spelling that still holds is kept. */
   spelledFrom: Instant | undefined;
   spelledTo: Instant | null | undefined;
-  /** The number in the row's own version field, if this run wrote it; else 0. */
+  /** The number in the row's own version field, if lookstage wrote its history fields; else 0. */
   spelledNumber: number;
 }
 
@@ -74,6 +75,9 @@ export const firstVersion = (timeline: Timeline): Version | undefined => nearest
 
 export const latestVersion = (timeline: Timeline): Version | undefined => nearestVersion(timeline, countOf(timeline) - 1, -1);
 
+/** The row that has a version's type 1 values. */
+export const typeOneRow = ({ overwrite }: Timeline, { row }: Version): number => (overwrite >= 0 ? overwrite : row);
+
 export function validFrom(timeline: Timeline, version: Version): Instant {
   const { floor } = timeline;
   return floor && version === firstVersion(timeline) && compareInstants(floor, version.start) < 0 ? floor : version.start;
@@ -111,6 +115,7 @@ export class TimelineCodec {
   readonly history?: HistoryFields;
   private readonly overwritten: Set<number>;
   private readonly scratch = new Batch();
+  private offsets = sharedInts(16);
 
   /** `overwritten` are the fields of the type 1 columns. */
   constructor(definition: Definition, seed: number, overwritten: number[] = []) {
@@ -140,39 +145,45 @@ export class TimelineCodec {
     const payload = payloadOf(view, record);
     const count = entry.eventCount(view, payload);
     const timeline = emptyTimeline(entry.ordinalOf(view, payload), record + RECORD_HEADER, keyLength(view, record));
-    let at = entry.eventAt(payload, count);
+    let newestRow = record + recordSize(view, record);
+    let spelling = 0;
     let version: Version | undefined;
     for (let n = 0; n < count; n++) {
       const stored = entry.eventAt(payload, n);
       const flags = entry.eventFlags(view, stored);
-      const seconds = entry.eventSeconds(view, stored);
-      const event: Event = { seconds, nanos: entry.eventNanos(view, stored), version: undefined, spelling: -1 };
+      const row = entry.rowAfter(view, payload, n);
+      const event: Event = {
+        seconds: entry.eventSeconds(view, stored),
+        nanos: entry.eventNanos(view, stored),
+        version: undefined,
+        spelling: -1,
+      };
       if (flags & entry.BACKDATES) {
         timeline.floor = event;
         continue;
       }
       timeline.events.push(event);
-      const deletes = entry.rowAfter(view, payload, n) < 0 || (flags & entry.COVERED) !== 0;
-      if (version && (deletes || flags & entry.STARTS)) version.spelledTo = eventOf(event);
+      const deletes = row < 0 || (flags & entry.COVERED) !== 0;
+      if (version && (deletes || flags & entry.STARTS)) version.spelledTo = event;
       if (deletes) {
         version = undefined;
-        continue;
-      }
-      if (flags & entry.STARTS) {
-        version = startVersion(event, at, flags & ~entry.STARTS);
-        version.spelledFrom = eventOf(validFrom(timeline, version));
+      } else if (flags & entry.STARTS) {
+        version = startVersion(event, (newestRow = row), flags & ~(entry.STARTS | entry.VERBATIM));
+        version.spelledFrom = validFrom(timeline, version);
         version.spelledTo = null;
         timeline.storedVersions++;
+        if (!(flags & entry.VERBATIM)) version.spelledNumber = timeline.storedVersions;
+        // The spellings follow the oldest version's row.
+        spelling ||= rowEnd(view, row);
       } else {
         event.version = version;
-        event.spelling = at;
+        event.spelling = spelling;
+        spelling = rowEnd(view, spelling);
       }
-      at = rowEnd(view, at);
     }
     timeline.storedLive = version !== undefined;
-    for (const end = record + recordSize(view, record); at + RESERVATION <= end; at += RESERVATION) {
-      const key = view.getFloat64(at + 12, true);
-      (timeline.reserved ??= []).push({ seconds: view.getFloat64(at, true), nanos: view.getInt32(at + 8, true), key });
+    for (let at = entry.eventAt(payload, count); at + RESERVATION <= newestRow; at += RESERVATION) {
+      (timeline.reserved ??= []).push(entry.readInstant(view, at, { seconds: 0, nanos: 0, key: view.getFloat64(at + 12, true) }));
     }
     return timeline;
   }
@@ -183,99 +194,115 @@ export class TimelineCodec {
     const out = this.record;
     out.used = 0;
     beginRecord(out, this.key.only(this.arena.view, timeline.key, timeline.keyLength, this.seed), 0);
-    const payload = out.used;
     const first = timeline.floor && firstVersion(timeline);
     let floor = first && validFrom(timeline, first) !== first.start ? timeline.floor : undefined;
-    const count = events.length + (floor ? 1 : 0);
-    out.reserve(entry.eventAt(0, count));
-    out.view.setInt32(payload, timeline.ordinal, true);
-    out.view.setInt32(payload + 4, count, true);
-    out.used = entry.eventAt(payload, count);
-    this.versions = 0;
-    for (let n = 0, slot = 0, row = 0; n < events.length; n++) {
+    const payload = entry.beginEntry(out, timeline.ordinal, events.length + (floor ? 1 : 0));
+    if (timeline.reserved) for (const reservation of timeline.reserved) this.writeReservation(reservation);
+    const rows = this.writeVersions(timeline, payload, verbatim);
+    const marks = entry.STARTS | (verbatim && this.history ? entry.VERBATIM : 0);
+    for (let n = 0, slot = 0, row = 0, started = 0; n < events.length; n++) {
       const event = events[n];
       const { version } = event;
       if (floor && compareInstants(floor, event) <= 0) {
-        row = out.used - payload;
-        this.setEvent(entry.eventAt(payload, slot++), floor, row, entry.BACKDATES);
+        row = rows[0];
+        entry.setEvent(out.view, entry.eventAt(payload, slot++), floor, row, entry.BACKDATES);
         floor = undefined;
       }
       let flags = 0;
       if (version?.start === event) {
-        row = out.used - payload;
-        flags = entry.STARTS | version.flags;
-        this.versions++;
-        const stands = verbatim ? this.lacking.length === 0 : this.standsAsOpened(timeline, version);
-        if (this.history && !stands) this.writeVersion(timeline, n, this.history, verbatim);
-        else out.append(this.arena.view, version.row, rowEnd(this.arena.view, version.row));
+        row = rows[started++];
+        flags = marks | version.flags;
       } else if (version) {
-        out.append(this.arena.view, event.spelling, rowEnd(this.arena.view, event.spelling));
-      } else if (row !== 0 && this.versions === 0) {
+        this.copyRow(event.spelling);
+      } else if (row !== 0 && started === 0) {
         flags = entry.COVERED;
       } else {
         row = 0;
       }
-      this.setEvent(entry.eventAt(payload, slot++), event, row, flags);
+      entry.setEvent(out.view, entry.eventAt(payload, slot++), event, row, flags);
     }
-    if (timeline.reserved) for (const reservation of timeline.reserved) this.writeReservation(reservation);
     endRecord(out, 0);
   }
 
   addValidFrom(out: Batch, timeline: Timeline, version: Version): void {
     const from = validFrom(timeline, version);
-    if (version.spelledFrom && sameInstant(version.spelledFrom, from)) addStored(out, this.arena.view, version.row, FROM_FIELD, 1);
+    if (spells(version.spelledFrom, from)) addStored(out, this.arena.view, version.row, FROM_FIELD, 1);
     else this.history?.addStart(out, from);
   }
 
-  /** The row that has `field` for a version: its own, unless the field is type 1. */
-  rowWith(timeline: Timeline, version: Version, field: number): number {
-    return timeline.overwrite >= 0 && this.overwritten.has(field) ? timeline.overwrite : version.row;
-  }
-
-  /** Whether the row of a version that this run opened is still right in every field, as it is unless rows came out of order. */
-  private standsAsOpened(timeline: Timeline, version: Version): boolean {
-    if (version.spelledNumber !== this.versions || timeline.overwrite >= 0 || version !== liveVersion(timeline)) return false;
-    return version.spelledFrom === validFrom(timeline, version);
-  }
-
-  private writeVersion(timeline: Timeline, n: number, history: HistoryFields, verbatim: boolean): void {
+  /** Writes the versions' rows from the newest back, and returns their offsets in the entry from the oldest on. */
+  private writeVersions(timeline: Timeline, payload: number, verbatim: boolean): Int32Array {
     const { events } = timeline;
+    const { history } = this;
+    let number = 0;
+    for (let n = 0; n < events.length; n++) if (events[n].version?.start === events[n]) number++;
+    this.versions = number;
+    const offsets = (this.offsets = grownInts(this.offsets, number));
+    let end: Event | null = null;
+    for (let n = events.length - 1; n >= 0; n--) {
+      const event = events[n];
+      const { version } = event;
+      if (version && version.start !== event) continue;
+      if (version) {
+        offsets[number - 1] = this.record.used - payload;
+        if (!history || (verbatim ? this.lacking.length === 0 : stands(timeline, version, end, number))) this.copyRow(version.row);
+        else this.respell(timeline, version, end, number, history, verbatim);
+        number--;
+      }
+      end = event;
+    }
+    return offsets;
+  }
+
+  private copyRow(row: number): void {
+    this.record.append(this.arena.view, row, rowEnd(this.arena.view, row));
+  }
+
+  /** Writes a version's row with its history fields and its type 1 values brought up to date. */
+  private respell(
+    timeline: Timeline,
+    version: Version,
+    end: Instant | null,
+    number: number,
+    history: HistoryFields,
+    verbatim: boolean,
+  ): void {
     const { view } = this.arena;
-    const version = events[n].version as Version;
-    while (n < events.length && events[n].version === version) n++;
-    const end = n < events.length ? events[n] : null;
-    const row = this.scratch.reset(this.width);
-    row.beginRow(0);
-    addStored(row, view, version.row, SURROGATE_FIELD, 1);
-    if (verbatim) addStored(row, view, version.row, FROM_FIELD, 1);
-    else this.addValidFrom(row, timeline, version);
-    const spelled = version.spelledTo;
-    if (verbatim || (end && spelled ? sameInstant(end, spelled) : end === spelled)) addStored(row, view, version.row, TO_FIELD, 1);
-    else history.addEnd(row, validFrom(timeline, version), end);
-    if (verbatim && !this.lacking.includes(CURRENT_FIELD)) addStored(row, view, version.row, CURRENT_FIELD, 1);
-    else history.addFlag(row, end === null);
-    if (verbatim && !this.lacking.includes(NUMBER_FIELD)) addStored(row, view, version.row, NUMBER_FIELD, 1);
-    else addNumber(row, this.versions);
-    if (timeline.overwrite < 0) addStored(row, view, version.row, this.own, this.width - this.own);
-    else for (let field = this.own; field < this.width; field++) addStored(row, view, this.rowWith(timeline, version, field), field, 1);
-    row.endRow();
-    storeRow(row, 0, this.record);
+    const { own, width } = this;
+    const out = this.scratch.reset(width);
+    out.beginRow(0);
+    addStored(out, view, version.row, SURROGATE_FIELD, 1);
+    if (verbatim) addStored(out, view, version.row, FROM_FIELD, 1);
+    else this.addValidFrom(out, timeline, version);
+    if (verbatim || spells(version.spelledTo, end)) addStored(out, view, version.row, TO_FIELD, 1);
+    else history.addEnd(out, validFrom(timeline, version), end);
+    if (verbatim && !this.lacking.includes(CURRENT_FIELD)) addStored(out, view, version.row, CURRENT_FIELD, 1);
+    else history.addFlag(out, end === null);
+    if (verbatim && !this.lacking.includes(NUMBER_FIELD)) addStored(out, view, version.row, NUMBER_FIELD, 1);
+    else addNumber(out, number);
+    if (timeline.overwrite < 0) addStored(out, view, version.row, own, width - own);
+    else
+      for (let field = own; field < width; field++)
+        addStored(out, view, this.overwritten.has(field) ? timeline.overwrite : version.row, field, 1);
+    out.endRow();
+    storeRow(out, 0, this.record);
   }
 
-  private setEvent(at: number, { seconds, nanos }: Instant, row: number, flags: number): void {
-    const { view } = this.record;
-    view.setFloat64(at, seconds, true);
-    view.setInt32(at + 8, nanos, true);
-    view.setInt32(at + 12, row, true);
-    view.setUint8(at + 16, flags);
-  }
-
-  private writeReservation({ seconds, nanos, key }: Reservation): void {
+  private writeReservation(reservation: Reservation): void {
     const out = this.record;
     out.reserve(RESERVATION);
-    out.view.setFloat64(out.used, seconds, true);
-    out.view.setInt32(out.used + 8, nanos, true);
-    out.view.setFloat64(out.used + 12, key, true);
+    entry.writeInstant(out.view, out.used, reservation);
+    out.view.setFloat64(out.used + 12, reservation.key, true);
     out.used += RESERVATION;
   }
+}
+
+function spells(spelled: Instant | null | undefined, instant: Instant | null): boolean {
+  return spelled && instant ? sameInstant(spelled, instant) : spelled === instant;
+}
+
+/** Whether a version's row is right as it is, for the version with this end and number. */
+function stands(timeline: Timeline, version: Version, end: Instant | null, number: number): boolean {
+  if (version.spelledNumber !== number || timeline.overwrite >= 0) return false;
+  return spells(version.spelledTo, end) && spells(version.spelledFrom, validFrom(timeline, version));
 }

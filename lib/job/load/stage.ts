@@ -6,25 +6,26 @@ import { Segments } from '../../cache/workspace.js';
 import { UNIT_BYTES } from '../../connectors/connector.js';
 import type { LoadSettings } from '../../options/load.js';
 import type { BadRow } from '../../rows/batch.js';
+import { digitsOf } from '../../rows/digits.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import type { KeyPlan } from '../../rows/keys.js';
 import type { ValueFormat } from '../../rows/schema.js';
 import { type Instant, TimeReader, compareInstants, formatInstant } from '../../rows/time.js';
 import { duplicateSteps } from '../../stages/load/duplicates.js';
-import { KeyCounter } from '../../stages/load/editor.js';
+import { KeyCounter } from '../../stages/load/key-counter.js';
 import { Lacking, guardDeletes, guardUpdates } from '../../stages/load/lacking.js';
 import { type LoadLayout, loadLayout, taggedColumns } from '../../stages/load/layout.js';
 import { Loader } from '../../stages/load/loader.js';
-import { DELETE, INSERT, UNCHANGED, UPDATE } from '../../stages/load/rules.js';
+import { DELETE, INSERT, UNCHANGED, UPDATE } from '../../stages/load/tagged-rows.js';
 import type { SorterPlan } from '../../stages/load/sorter.js';
 import type { Visits } from '../../stages/load/visits.js';
-import { type OperatorPlan, type Parcel, type Step, swap } from '../../stages/step.js';
+import { type OperatorPlan, type Parcel, type Step } from '../../stages/step.js';
 import type { SweepOutcome } from '../../stages/swept.js';
 import { Table } from '../../store/table.js';
 import { DynamicWriter } from './dynamic-cache.js';
 import { type LoadStart, startLoad } from './start.js';
 import type { Shape } from '../lookup/binding.js';
-import { type BoundStage, following } from '../lookup/stage.js';
+import { type BoundStage } from '../lookup/stage.js';
 import { type RunName, digestStep, earlierRun } from './replay.js';
 import type { CommitScope } from '../scope.js';
 import type { CacheStats, LoadStats } from '../stats.js';
@@ -73,7 +74,7 @@ class LoadRun implements Step {
   private changes!: Changes;
   private sightings!: Sightings;
   private loader!: Loader;
-  private currentPlan!: () => SorterPlan;
+  private sorterPlan!: SorterPlan;
   private sweep?: Sweep;
   private lacking?: Lacking;
   /** Where the load has a name: the digest of its input, which is complete before `start` if there is an `earlier` run. */
@@ -112,7 +113,7 @@ class LoadRun implements Step {
     segments.checkFits(settings.cache ?? this.input.label, settings);
     const { layout } = this;
     this.now = replayed?.now ?? runTime(settings, state);
-    this.keys = new KeyCounter(replayed?.nextKey ?? from.nextKey);
+    this.keys = new KeyCounter(replayed?.nextKey ?? from.nextKey, layout.shard);
     this.changes = this.writer.changes(state, { overwritten: layout.overwritten.map(({ field }) => field) });
     this.sightings = new Sightings(state, (info, use) => {
       const opened = openSegments(this.folder, [info]);
@@ -124,11 +125,11 @@ class LoadRun implements Step {
     });
     const { firstValidFrom: first } = settings;
     const firstValidFrom = first === undefined ? undefined : instantOf('--first-valid-from', first, state.definition.format);
-    const options = { mode: settings.mode, now: this.now, firstValidFrom };
+    const times = { now: this.now, firstValidFrom };
     const memory = scope.job.workspace.memory / 16;
-    this.loader = new Loader({ layout, settings, options, changes: this.changes, sightings: this.sightings, keys: this.keys, memory });
+    this.loader = new Loader({ layout, times, changes: this.changes, sightings: this.sightings, keys: this.keys }, memory);
     this.loader.table = new Table(handles);
-    this.currentPlan = following<SorterPlan>({ kind: 'load', segments: handles, layout }, segments);
+    this.sorterPlan = { kind: 'load', segments: handles, layout, times, keyDigits: 0 };
   }
 
   async expect(rows: number): Promise<Step | undefined> {
@@ -154,19 +155,21 @@ class LoadRun implements Step {
   }
 
   plan(): OperatorPlan {
-    return this.sweep?.around(this.currentPlan()) ?? this.currentPlan();
+    const { handles: segments } = this.segments;
+    const keyDigits = digitsOf(this.keys.next);
+    if (segments !== this.sorterPlan.segments || keyDigits !== this.sorterPlan.keyDigits)
+      this.sorterPlan = { ...this.sorterPlan, segments, keyDigits };
+    return this.sweep?.around(this.sorterPlan) ?? this.sorterPlan;
   }
 
-  async ordered(parcel: Parcel, { bad = [], finals, strays = 0 }: SweepOutcome, indexed: boolean): Promise<BadRow[]> {
-    const { loader } = this;
-    this.stats.read += parcel.batch.rows;
-    const out = parcel.spare.reset(loader.tagged.width, indexed);
-    const refused = loader.apply(parcel.batch, parcel.notes.view, parcel.firstLine, out, finals);
-    if (this.inOrder && strays > parcel.batch.rows / 8) {
+  async ordered(parcel: Parcel, { bad = [], finals, strays = 0 }: SweepOutcome): Promise<BadRow[]> {
+    const { rows } = parcel.batch;
+    this.stats.read += rows;
+    const refused = this.loader.apply(parcel, finals);
+    if (this.inOrder && strays > rows / 8) {
       this.inOrder = false;
       await this.warm();
     }
-    swap(parcel);
     await this.changes.settle();
     return [...bad, ...refused];
   }
@@ -174,9 +177,10 @@ class LoadRun implements Step {
   async finish(parcel: Parcel): Promise<boolean> {
     this.sweep?.close();
     const lacking = (this.lacking ??= await this.guard());
-    const out = parcel.batch.reset(this.loader.tagged.width);
+    const out = parcel.batch;
+    this.loader.beginLacking(out);
     lacking.take((region, offset) => {
-      this.loader.removeLacking(region, offset, out);
+      this.loader.removeLacking(region, offset);
       return out.used < UNIT_BYTES;
     });
     parcel.label = `The rows that ${this.input.label} lacks`;
@@ -186,7 +190,7 @@ class LoadRun implements Step {
 
   tally(): void {
     if (!this.loader) return;
-    const { counts, changes } = this.loader.tagged;
+    const { tags: counts, columns: changes } = this.loader.tally;
     Object.assign(this.stats, { inserted: counts[INSERT], updated: counts[UPDATE], unchanged: counts[UNCHANGED], deleted: counts[DELETE] });
     const byColumn = this.layout.compared.map(({ name }, n) => [name, changes[n]] as const);
     this.stats.changedColumns = Object.fromEntries(byColumn.filter(([, count]) => count > 0));
@@ -242,7 +246,7 @@ class LoadRun implements Step {
     if (settings.full) await lacking.find(this.segments.handles, loader.visits as Visits, this.layout, this.now);
     if (this.stats.outcome === 'replayed') return lacking;
     guardDeletes(lacking.count, this.stats.read, state, settings.maxDelete, label);
-    guardUpdates(loader.tagged.counts[UPDATE], state, settings.maxUpdate, label);
+    guardUpdates(loader.tally.tags[UPDATE], state, settings.maxUpdate, label);
     return lacking;
   }
 }

@@ -1,16 +1,16 @@
 // --on-miss insert: a key that a dynamic cache has never held gets a row of its own, for a later load to fill.
 import { ownFields } from '../../cache/definition.js';
 import { PLACEHOLDER, eventCount } from '../../cache/dynamic/entry.js';
-import { addNumber } from '../../cache/dynamic/history-fields.js';
 import type { OpenCache } from '../../cache/open.js';
 import { BEGINNING, type Timeline, eventOf, startVersion } from '../../cache/dynamic/timeline.js';
 import type { DatabaseLocation } from '../../connectors/connector.js';
 import { Batch } from '../../rows/batch.js';
+import { addNumber } from '../../rows/digits.js';
 import { LookstageError } from '../../rows/errors.js';
 import { KeySet } from '../../rows/key-set.js';
 import { GROUP, KEY_WHOLE, KeyEncoder } from '../../rows/keys.js';
 import { ShardCheck } from '../../rows/shards.js';
-import { KeyCounter } from '../../stages/load/editor.js';
+import { KeyCounter } from '../../stages/load/key-counter.js';
 import { type LookupOutcome, type LookupPlan, lookupOperator } from '../../stages/lookup/operator.js';
 import { type Parcel, type Step, swap } from '../../stages/step.js';
 import { payloadOf } from '../../store/format.js';
@@ -44,7 +44,7 @@ export async function withPlaceholders(
   const writer = new DynamicWriter(scope, scope.job.locks.get(folder.name));
   await writer.attach(target, folder.name, contents);
   const changes = writer.layeredChanges(state);
-  const counter = new KeyCounter(contents.nextKey).confine(definition.shard);
+  const counter = new KeyCounter(contents.nextKey, definition.shard);
   const shard = definition.shard && new ShardCheck(plan().key, definition.shard);
   const keys = new KeyEncoder(plan().key);
   const own = ownFields(definition);

@@ -1,7 +1,7 @@
 // Says of each row which shard it goes to. The key is bound exactly as the load or lookup that follows will bind it.
 import { keyPlan } from '../../cache/definition.js';
 import { statedDefinition } from '../../cache/dynamic/dimension.js';
-import { addNumber } from '../../cache/dynamic/history-fields.js';
+import { addNumber } from '../../rows/digits.js';
 import { INPUT_OPTION, cacheDirOf } from '../../options/common.js';
 import { callContext, refusal } from '../../options/context.js';
 import { type Given, parseOptions, settle } from '../../options/declare.js';

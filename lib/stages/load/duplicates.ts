@@ -20,7 +20,7 @@ export function duplicateSteps(
   onDropped: (rows: number) => void,
   sweepFor: (key: KeyPlan, rows: number) => Promise<Finder | undefined>,
 ): Step[] {
-  const instant = layout.history && layout.time && !layout.full ? [layout.time] : [];
+  const instant = layout.time && layout.once === 'instant' ? [layout.time] : [];
   const plan = { ...layout.key, parts: [...layout.key.parts, ...instant] };
   const keys = new KeyEncoder(plan);
   const check = new RowCheck(layout);

@@ -1,9 +1,10 @@
-import { type Definition, keyPlan, ownFields } from '../../cache/definition.js';
+import { type Definition, type HistoryShape, keyPlan, ownFields } from '../../cache/definition.js';
 import type { LoadSettings } from '../../options/load.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import type { KeyPlan } from '../../rows/keys.js';
-import { type Column, columnFinder } from '../../rows/schema.js';
+import { type Column, type ValueFormat, columnFinder } from '../../rows/schema.js';
 import type { Shard } from '../../rows/shards.js';
+import type { Instant } from '../../rows/time.js';
 import type { TestPlan } from '../lookup/conditions.js';
 import type { TypedColumn } from '../type-check.js';
 
@@ -14,13 +15,26 @@ export interface CachedField extends TypedColumn {
   keepsOnNull: boolean;
 }
 
+export interface RunTimes {
+  now: Instant;
+  firstValidFrom?: Instant;
+}
+
 /** How a load's input meets its cache, as plain data. */
 export interface LoadLayout {
   key: KeyPlan;
   shard?: Shard;
   history: boolean;
+  historyShape?: HistoryShape;
+  format: ValueFormat;
   surrogate: boolean;
   full: boolean;
+  mode: LoadSettings['mode'];
+  /** Where two differing rows for one key are a fault: anywhere in the run, or at one instant. */
+  once?: 'run' | 'instant';
+  emitsUnchanged: boolean;
+  oldValues: boolean;
+  changedColumns: boolean;
   /** The fields of a stored row: how many are lookstage's own, and how many there are in all. */
   own: number;
   width: number;
@@ -75,8 +89,15 @@ export function loadLayout(settings: LoadSettings, definition: Definition, seed:
     ),
     shard: definition.shard,
     history: definition.history !== undefined,
+    historyShape: definition.history,
+    format,
     surrogate: definition.surrogateKey !== undefined,
     full: settings.full,
+    mode: settings.mode,
+    once: settings.full || (definition.history && !time) ? 'run' : definition.history && 'instant',
+    emitsUnchanged: settings.emit === 'all',
+    oldValues: settings.oldValues,
+    changedColumns: settings.changedColumns,
     own,
     width: own + definition.columns.length,
     inputWidth: input.length,

@@ -1,200 +1,229 @@
 // The ordered half of a load. It visits every row in input order, on the calling thread, and owns all that the run changes.
+// A row's draft holds if the run has left its key alone so far. Any other row goes to the decider.
+import { SURROGATE_FIELD } from '../../cache/definition.js';
 import type { Changes } from '../../cache/dynamic/changes.js';
+import * as entry from '../../cache/dynamic/entry.js';
 import type { Sightings } from '../../cache/dynamic/sightings.js';
-import { type Timeline, liveVersion } from '../../cache/dynamic/timeline.js';
-import type { LoadSettings } from '../../options/load.js';
-import type { BadRow, Batch } from '../../rows/batch.js';
+import type { Timeline } from '../../cache/dynamic/timeline.js';
+import { type BadRow, Batch } from '../../rows/batch.js';
+import { ByteBuffer } from '../../rows/bytes.js';
+import { digitsOf, writeDigits } from '../../rows/digits.js';
 import { shown } from '../../rows/errors.js';
-import { GROUP, KeyEncoder } from '../../rows/keys.js';
-import type { Instant } from '../../rows/time.js';
+import { GROUP, KeyEncoder, Keys } from '../../rows/keys.js';
+import { RECORD_HEADER, keyLength, payloadOf, recordSize } from '../../store/format.js';
+import { fieldEnd, fieldStart } from '../../store/stored-row.js';
 import type { Table } from '../../store/table.js';
-import { Editor, type KeyCounter } from './editor.js';
-import { versionAt } from './history.js';
-import type { LoadLayout } from './layout.js';
-import { LoadRules, REFUSED, type RuleOptions, UNCHANGED } from './rules.js';
-import * as note from './sorter.js';
-import { TaggedRows } from './tagged-rows.js';
+import type { Parcel } from '../step.js';
+import { Decider, type DeciderParts, type InputRow } from './decider.js';
+import { Drafter } from './drafter.js';
+import type { KeyCounter } from './key-counter.js';
+import type { CachedField, LoadLayout } from './layout.js';
+import * as note from './notes.js';
+import { Splice } from './splice.js';
+import { INSERT, TaggedRows, type Tally, UNCHANGED, UPDATE } from './tagged-rows.js';
 import { Visits } from './visits.js';
-
-export interface LoaderParts {
-  layout: LoadLayout;
-  settings: LoadSettings;
-  options: RuleOptions;
-  changes: Changes;
-  sightings: Sightings;
-  keys: KeyCounter;
-  /** For the lines on which keys were met. */
-  memory: number;
-}
-
-const DELETED = 'deleted';
 
 export class Loader {
   /** Reads the segments that the sorter's notes point into. */
   table!: Table;
-  readonly tagged: TaggedRows;
+  readonly tally: Tally;
   /** Only where two rows for one key can be a fault. */
   readonly visits?: Visits;
   private readonly layout: LoadLayout;
   private readonly changes: Changes;
   private readonly sightings: Sightings;
-  private readonly options: RuleOptions;
-  private readonly editor: Editor;
-  private readonly rules: LoadRules;
+  private readonly surrogates: KeyCounter;
+  private readonly tagged: TaggedRows;
+  private readonly decider: Decider;
+  private readonly drafter: Drafter;
+  private readonly splice = new Splice();
+  private readonly input: InputRow;
   private readonly key: KeyEncoder;
-  private readonly byInstant: boolean;
-  /** By ordinal, what a key's first row said, where the cache does not show it. There are several maps, since one ends at 2^24. */
-  private readonly unapplied: (Map<number, string> | undefined)[] = [];
-  /** The time of the row in hand. It is changed in place, so nothing may keep it. */
-  private readonly at: Instant;
-  /** Whether no later row has the key of the row in hand. */
-  private final = false;
+  /** The key of a drafted record, where it lies in the notes. */
+  private readonly draftKey = new Keys();
   private readonly hashes = new Int32Array(GROUP);
+  private notes!: ByteBuffer;
+  private drafted!: Batch;
   private bad: BadRow[] = [];
 
-  constructor({ layout, settings, options, changes, sightings, keys, memory }: LoaderParts) {
+  /** `memory` is for the lines on which keys were met. */
+  constructor(parts: DeciderParts, memory: number) {
+    const { layout, times, changes } = parts;
     this.layout = layout;
     this.changes = changes;
-    this.sightings = sightings;
-    this.options = options;
-    this.editor = new Editor(layout, changes.codec, keys);
-    this.rules = new LoadRules(layout, options, this.editor, changes.codec, sightings);
-    this.tagged = new TaggedRows(layout, settings, changes.codec);
+    this.sightings = parts.sightings;
+    this.surrogates = parts.keys;
+    this.tally = { tags: new Float64Array(4), columns: new Float64Array(layout.compared.length) };
+    this.visits = layout.once && new Visits(changes.ordinals, layout.once === 'instant', memory);
     this.key = new KeyEncoder(layout.key);
-    this.byInstant = layout.history && layout.time !== undefined && !layout.full;
-    this.visits = layout.full || layout.history ? new Visits(changes.ordinals, this.byInstant, memory) : undefined;
-    this.at = { seconds: options.now.seconds, nanos: options.now.nanos };
+    this.tagged = new TaggedRows(layout);
+    this.decider = new Decider(parts, this.tagged, this.tally);
+    this.drafter = new Drafter(layout, times, this.draftKey, this.tagged);
+    this.drafter.out = new ByteBuffer();
+    this.input = { batch: new Batch(), row: 0, at: { ...times.now }, deletes: false, final: false, earlier: 0 };
   }
 
-  /** Applies a batch with its sorter's notes, writes the tagged rows to `out`, and returns the bad rows. `finals` is a sweep's. */
-  apply(batch: Batch, notes: DataView, firstLine: number, out: Batch, finals = -1): BadRow[] {
-    const { visits, changes, tagged, at } = this;
-    const { time } = this.layout;
+  /** Applies a unit as the sorter left it, makes the tagged rows its batch, and returns the bad rows. `finals` is a sweep's. */
+  apply(parcel: Parcel, finals = -1): BadRow[] {
+    const { batch, spare, notes, firstLine } = parcel;
     this.bad = [];
-    this.editor.batch = batch;
-    tagged.out = out;
-    out.reserve(batch.used * 1.5);
-    out.reserveRows(batch.rows);
-    for (let row = 0, offset = 0, expected = 0; row < batch.rows; row++, offset += note.NOTE) {
-      const verdict = notes.getInt32(offset + note.VERDICT, true);
-      const ordinal = notes.getInt32(offset + note.ORDINAL, true);
+    this.input.batch = batch;
+    this.notes = notes;
+    this.drafted = spare;
+    this.draftKey.adopt(notes.bytes.buffer);
+    this.splice.begin(spare, notes.view);
+    for (let from = 0; from < batch.rows; from += GROUP) this.applyGroup(from, Math.min(batch.rows, from + GROUP), firstLine, finals);
+    parcel.batch = this.splice.end(batch.rows);
+    parcel.spare = batch;
+    return this.bad;
+  }
+
+  /** Empties `out` for the rows of `removeLacking`. */
+  beginLacking(out: Batch): void {
+    this.tagged.out = out.reset(this.tagged.width);
+  }
+
+  /** Deletes a key that a full load lacks. */
+  removeLacking(region: number, offset: number): void {
+    this.decider.removeLacking(this.open(region, offset));
+  }
+
+  private applyGroup(from: number, to: number, firstLine: number, finals: number): void {
+    const { visits, changes, input } = this;
+    const { batch, at } = input;
+    const { view } = this.notes;
+    const dated = this.layout.time !== undefined;
+    let same = 0;
+    this.expectNew(from, to);
+    for (let row = from; row < to; row++) {
+      const verdict = view.getInt32(row * note.NOTE + note.VERDICT, true);
+      let ordinal = view.getInt32(row * note.NOTE + note.ORDINAL, true);
       if (verdict === note.BAD) {
         if (ordinal >= 0) visits?.present(ordinal);
         continue;
       }
-      if (time) {
-        at.seconds = notes.getFloat64(offset + note.SECONDS, true);
-        at.nanos = notes.getInt32(offset + note.NANOS, true);
-      }
-      const line = firstLine + batch.lines[row];
-      const final = (this.final = finals >= 0 && notes.getUint8(finals + row) === 1);
-      if (ordinal < 0) {
-        if (row >= expected) expected = this.expectNew(notes, row, batch.rows);
-        this.decideNew(row, verdict === note.DELETES, line);
-        continue;
-      }
-      const earlier = visits ? visits.visit(ordinal, line, at, final) : 0;
-      // The sorter compared with the cache as it was before the run, which holds only for a key that the run has left alone.
-      const touched = changes.has(ordinal);
-      if (verdict < note.LOADS && earlier === 0 && !touched && (verdict === note.SAME || this.noteSighting(ordinal, batch, row))) {
-        tagged.same(batch, row, notes, offset + note.ADDED);
-        continue;
-      }
-      const timeline = touched ? changes.reopen(ordinal) : this.openNoted(notes, offset, row);
-      this.decide(timeline, row, verdict === note.DELETES, earlier);
+      if (dated) entry.readInstant(view, note.timeAt(batch.rows, row), at);
+      const final = finals >= 0 && view.getUint8(finals + row) === 1;
+      if (ordinal < 0) ordinal = this.ordinalOfNew(row, verdict, final);
+      const earlier = visits && ordinal >= 0 ? visits.visit(ordinal, firstLine + batch.lines[row], at, final) : 0;
+      const holds = verdict < note.LOADS && earlier === 0 && !changes.has(ordinal);
+      if (holds && (verdict === note.SAME || (verdict === note.SIGHTED && this.noteSighting(row, ordinal)))) same++;
+      else if (!(holds && verdict !== note.SIGHTED && this.confirm(row, verdict, ordinal, final)))
+        this.decide(row, verdict, ordinal, final, earlier);
     }
-    return this.bad;
+    this.tally.tags[UNCHANGED] += same;
   }
 
-  /** Deletes a key that a full load lacks, and writes its row to `out`. */
-  removeLacking(region: number, offset: number, out: Batch): void {
-    const timeline = (this.editor.timeline = this.open(region, offset));
-    this.tagged.out = out;
-    this.tagged.lacking(timeline, liveVersion(timeline) as NonNullable<LoadRules['version']>);
-    this.rules.removeLacking();
-    this.changes.close(timeline, true, true);
+  /** Readies the set of new keys for those of a group of rows. */
+  private expectNew(from: number, to: number): void {
+    const { view } = this.notes;
+    let count = 0;
+    for (let at = from * note.NOTE; at < to * note.NOTE; at += note.NOTE) {
+      if (view.getInt32(at + note.ORDINAL, true) < 0) this.hashes[count++] = view.getInt32(at + note.HASH, true);
+    }
+    if (count > 1) this.changes.added.expect(this.hashes, count);
   }
 
-  private openNoted(notes: DataView, at: number, row: number): Timeline {
-    const region = notes.getInt32(at + note.REGION, true);
-    const offset = notes.getInt32(at + note.OFFSET, true);
-    if (region !== note.IN_NOTES) return this.open(region, offset);
-    if (offset >= 0) return this.changes.openStored(notes, offset);
-    // The sweep did not know that the key came before it began.
-    this.key.encode(this.editor.batch, row, row + 1);
-    this.table.probe(this.key);
-    return this.open(this.table.region[0], this.table.offset[0]);
+  /** For a key that the cache lacks. It is -1 if the run has not added the key, and this row cannot. */
+  private ordinalOfNew(row: number, verdict: number, final: boolean): number {
+    const { changes, layout, key, draftKey } = this;
+    if (verdict === note.INSERTS) {
+      const { view } = this.notes;
+      const draft = view.getInt32(row * note.NOTE + note.DRAFT, true);
+      draftKey.starts[0] = draft + RECORD_HEADER;
+      draftKey.lengths[0] = keyLength(view, draft);
+      draftKey.hashes[0] = view.getInt32(row * note.NOTE + note.HASH, true);
+      return changes.ordinalFor(draftKey, 0, final);
+    }
+    key.encode(this.input.batch, row, row + 1);
+    // A delete counts even for an unknown key where the row that it deletes may come late, or another may contradict it.
+    const mayAdd = verdict === note.DELETES ? layout.time !== undefined || layout.once !== undefined : layout.mode !== 'update-only';
+    return mayAdd ? changes.ordinalFor(key, 0, final) : changes.findOrdinal(key, 0);
+  }
+
+  private noteSighting(row: number, ordinal: number): boolean {
+    const { batch, at } = this.input;
+    const { column } = this.layout.time as CachedField;
+    return this.sightings.note(ordinal, at, batch.view, batch.start(row, column), batch.end(row, column));
+  }
+
+  /** Completes and logs a row's drafted record. Returns false, having done nothing, if the row is for the rules after all. */
+  private confirm(row: number, verdict: number, ordinal: number, final: boolean): boolean {
+    const { layout, tally } = this;
+    const inserts = verdict === note.INSERTS;
+    if (!inserts && layout.time && this.sightings.next(ordinal, this.input.at, undefined)) return false;
+    let memory = this.notes;
+    let record = memory.view.getInt32(row * note.NOTE + note.DRAFT, true);
+    const hash = memory.view.getInt32(row * note.NOTE + note.HASH, true);
+    if (layout.surrogate && (inserts || layout.history) && !this.giveKey(record)) {
+      if (!inserts) return false;
+      memory = this.draftAgain(row);
+      record = 0;
+    }
+    const { view } = memory;
+    entry.setOrdinal(view, payloadOf(view, record), ordinal);
+    this.changes.add(view, record, hash, final, inserts || layout.history ? 1 : 0, inserts ? 1 : 0);
+    tally.tags[inserts ? INSERT : UPDATE]++;
+    const after = record + recordSize(view, record);
+    for (let n = view.getInt32(after + note.CHANGED_COUNT, true); n-- > 0;)
+      tally.columns[view.getInt32(after + note.CHANGED + n * 4, true)]++;
+    return true;
+  }
+
+  /** Writes the next surrogate key into a drafted record and its output, if it fits the room left for it. */
+  private giveKey(record: number): boolean {
+    const { bytes, view } = this.notes;
+    const stored = entry.liveRow(view, payloadOf(view, record));
+    const start = fieldStart(view, stored, SURROGATE_FIELD);
+    const digits = fieldEnd(view, stored, SURROGATE_FIELD) - start;
+    if (digits !== digitsOf(this.surrogates.next)) return false;
+    writeDigits(bytes, start, digits, this.surrogates.takeNew());
+    const output = this.drafted.bytes;
+    for (let n = 0, at = view.getInt32(record + recordSize(view, record) + note.KEY_AT, true); n < digits; n++)
+      output[at + n] = bytes[start + n];
+    return true;
+  }
+
+  /** Drafts an insert with its own surrogate key, and returns the memory that has the record at 0. */
+  private draftAgain(row: number): ByteBuffer {
+    const { drafter, input } = this;
+    this.tagged.out = this.splice.replace(row);
+    drafter.batch = input.batch;
+    drafter.surrogateKey = this.surrogates.takeNew();
+    drafter.out.used = 0;
+    drafter.insert(row, 0, input.at);
+    return drafter.out;
+  }
+
+  private decide(row: number, verdict: number, ordinal: number, final: boolean, earlier: number): void {
+    const { input, changes } = this;
+    input.row = row;
+    input.deletes = verdict === note.DELETES;
+    input.final = final;
+    input.earlier = earlier;
+    this.tagged.out = this.splice.replace(row);
+    if (ordinal < 0) return this.decider.pass(input);
+    const reason = this.decider.decide(input, changes.has(ordinal) ? changes.reopen(ordinal) : this.openUntouched(row, ordinal));
+    if (reason === undefined) return;
+    this.bad.push(input.batch.badRow(row, `for the key ${this.key.values(input.batch, row).map(shown).join(', ')}, ${reason}`));
+  }
+
+  private openUntouched(row: number, ordinal: number): Timeline {
+    const { key, changes, table } = this;
+    const { view } = this.notes;
+    const isNew = view.getInt32(row * note.NOTE + note.ORDINAL, true) < 0;
+    const region = view.getInt32(row * note.NOTE + note.REGION, true);
+    const offset = view.getInt32(row * note.NOTE + note.OFFSET, true);
+    if (!isNew && offset >= 0) return region === note.IN_NOTES ? changes.openStored(view, offset) : this.open(region, offset);
+    key.encode(this.input.batch, row, row + 1);
+    if (isNew) return changes.codec.create(key, 0, ordinal);
+    // A sweep left the record out of the notes.
+    table.probe(key);
+    return this.open(table.region[0], table.offset[0]);
   }
 
   private open(region: number, offset: number): Timeline {
     const record = this.table.fetch(region, offset);
     return this.changes.openStored(this.table.regions[region].view, record);
-  }
-
-  private noteSighting(ordinal: number, batch: Batch, row: number): boolean {
-    const { column } = this.layout.time as NonNullable<LoadLayout['time']>;
-    return this.sightings.note(ordinal, this.at, batch.view, batch.start(row, column), batch.end(row, column));
-  }
-
-  /** Readies the set of new keys for those of a group of rows, and returns the row after the group. */
-  private expectNew(notes: DataView, from: number, rows: number): number {
-    const to = Math.min(rows, from + GROUP);
-    let count = 0;
-    for (let at = from * note.NOTE; at < to * note.NOTE; at += note.NOTE) {
-      if (notes.getInt32(at + note.ORDINAL, true) < 0) this.hashes[count++] = notes.getInt32(at + note.HASH, true);
-    }
-    if (count > 1) this.changes.added.expect(this.hashes, count);
-    return to;
-  }
-
-  private decideNew(row: number, deletes: boolean, line: number): void {
-    const { key, changes, editor } = this;
-    key.encode(editor.batch, row, row + 1);
-    // A delete counts even for an unknown key where the row that it deletes may come late, or another may contradict it.
-    const mayCreate = deletes ? this.layout.time !== undefined || this.visits !== undefined : this.options.mode !== 'update-only';
-    const ordinal = mayCreate ? changes.ordinalFor(key, 0, this.final) : changes.findOrdinal(key, 0);
-    if (ordinal < 0) {
-      editor.row = row;
-      return this.tagged.decided(UNCHANGED, editor);
-    }
-    const earlier = this.visits ? this.visits.visit(ordinal, line, this.at, this.final) : 0;
-    this.decide(changes.has(ordinal) ? changes.reopen(ordinal) : changes.codec.create(key, 0, ordinal), row, deletes, earlier);
-  }
-
-  private decide(timeline: Timeline, row: number, deletes: boolean, earlier: number): void {
-    const { editor, rules } = this;
-    editor.row = row;
-    editor.timeline = timeline;
-    if (earlier !== 0 && this.contradicts(timeline, deletes)) {
-      const same = this.byInstant || !this.layout.full ? 'at the same instant' : 'in this --full input';
-      this.refuse(row, `it differs from line ${earlier} ${same}; keep one with --on-duplicate first or last`);
-      return this.changes.close(timeline, false, this.final);
-    }
-    const tag = deletes ? rules.remove(this.at) : rules.load(this.at);
-    if (tag === REFUSED) this.refuse(row, rules.reason);
-    else this.tagged.decided(tag, editor, rules);
-    const live = liveVersion(timeline);
-    const mayNotShow = tag === UNCHANGED || tag === REFUSED || rules.version !== live;
-    if (this.visits && !this.byInstant && earlier === 0 && !this.final && mayNotShow && this.differsFromCache(timeline, deletes)) {
-      (this.unapplied[timeline.ordinal >> 23] ??= new Map()).set(timeline.ordinal, deletes ? DELETED : rules.signature());
-    }
-    this.changes.close(timeline, rules.touched, this.final);
-  }
-
-  /** Whether the row differs from the earlier one for its key, which as a rule is what the cache now shows. */
-  private contradicts(timeline: Timeline, deletes: boolean): boolean {
-    const said = this.unapplied[timeline.ordinal >> 23]?.get(timeline.ordinal);
-    return said === undefined ? this.differsFromCache(timeline, deletes) : said !== (deletes ? DELETED : this.rules.signature());
-  }
-
-  private differsFromCache(timeline: Timeline, deletes: boolean): boolean {
-    const version = this.byInstant ? versionAt(timeline, this.at) : liveVersion(timeline);
-    if (deletes || !version) return deletes === (version !== undefined);
-    return !this.rules.agrees(version, !this.byInstant || this.rules.isNewest(timeline, this.at));
-  }
-
-  private refuse(row: number, reason: string): void {
-    const { batch } = this.editor;
-    this.bad.push(batch.badRow(row, `for the key ${this.key.values(batch, row).map(shown).join(', ')}, ${reason}`));
   }
 }

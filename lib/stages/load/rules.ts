@@ -13,8 +13,8 @@ import {
   latestVersion,
   liveVersion,
   sameInstant,
+  typeOneRow,
 } from '../../cache/dynamic/timeline.js';
-import type { LoadSettings } from '../../options/load.js';
 import { shown } from '../../rows/errors.js';
 import { type Instant, compareInstants, formatInstant } from '../../rows/time.js';
 import { storedValue } from '../../store/stored-row.js';
@@ -22,20 +22,11 @@ import { Test } from '../lookup/conditions.js';
 import { Comparison } from './comparison.js';
 import type { Editor } from './editor.js';
 import * as history from './history.js';
-import type { LoadLayout } from './layout.js';
+import type { LoadLayout, RunTimes } from './layout.js';
+import { DELETE, INSERT, UNCHANGED, UPDATE } from './tagged-rows.js';
 
-export const UNCHANGED = 0;
-export const INSERT = 1;
-export const UPDATE = 2;
-export const DELETE = 3;
-export const REFUSED = 4;
-
-export interface RuleOptions {
-  mode: LoadSettings['mode'];
-  /** The run's time. */
-  now: Instant;
-  firstValidFrom?: Instant;
-}
+/** In the place of a tag. */
+export const REFUSED = -1;
 
 /** Each method takes the row and the timeline that the editor points at, returns a tag, and leaves the details in the fields. */
 export class LoadRules {
@@ -59,7 +50,7 @@ export class LoadRules {
 
   constructor(
     private readonly layout: LoadLayout,
-    private readonly options: RuleOptions,
+    private readonly times: RunTimes,
     private readonly editor: Editor,
     private readonly codec: TimelineCodec,
     private readonly sightings: Sightings,
@@ -82,11 +73,11 @@ export class LoadRules {
     if (first && first.flags & PLACEHOLDER) return this.fill(timeline, first, this.effectiveTime(timeline, live, at));
     if (this.layout.history && this.layout.time) return this.loadDated(timeline, live, at);
     if (this.layout.time && (live || !this.layout.full) && this.isOutdated(timeline, at)) return UNCHANGED;
-    if (!live && this.options.mode === 'update-only') return UNCHANGED;
+    if (!live && this.layout.mode === 'update-only') return UNCHANGED;
     if (live && this.layout.time) this.advance(timeline, at);
     if (live && (this.agrees(live, true) || !this.mayUpdate(live))) return UNCHANGED;
     if (live && this.fixed.differs(this.editor.batch, this.editor.row, this.codec.arena, live.row)) return this.refuseFixed(live);
-    if (live && this.options.mode === 'insert-only') return UNCHANGED;
+    if (live && this.layout.mode === 'insert-only') return UNCHANGED;
     if (this.layout.history) return this.followsHistory(timeline, at) ? this.splice(timeline, live, at) : REFUSED;
     this.touched = true;
     if (live) this.editor.replace(live);
@@ -121,7 +112,7 @@ export class LoadRules {
   /** Deletes a live key that a full load lacks. With history its version must have started before the run's time. */
   removeLacking(): void {
     const { timeline } = this.editor;
-    const { now } = this.options;
+    const { now } = this.times;
     this.begin(timeline);
     if (!this.layout.history) {
       nth(timeline, 0).version = undefined;
@@ -135,7 +126,7 @@ export class LoadRules {
 
   /** Whether the row has the version's values; its type 1 values too, if `wholly`. */
   agrees(version: Version, wholly: boolean): boolean {
-    return this.editor.agrees(version) && !(wholly && this.overwrites(this.overwrittenRow(this.editor.timeline, version)));
+    return this.editor.agrees(version) && !(wholly && this.overwrites(typeOneRow(this.editor.timeline, version)));
   }
 
   /** Whether nothing but deletes is known of the key after the instant. */
@@ -154,7 +145,7 @@ export class LoadRules {
   private begin(timeline: Timeline): Version | undefined {
     const live = (this.version = liveVersion(timeline));
     this.oldRow = this.editor.previous = live ? live.row : -1;
-    this.oldOverwritten = live ? this.overwrittenRow(timeline, live) : -1;
+    this.oldOverwritten = live ? typeOneRow(timeline, live) : -1;
     this.editor.typeOne = -1;
     this.touched = this.keptOverwritten = this.revived = false;
     return live;
@@ -185,8 +176,8 @@ export class LoadRules {
       this.touched ||= overwrote || countOf(timeline) > length;
       return overwrote ? UPDATE : UNCHANGED;
     }
-    const first = this.options.firstValidFrom && firstVersion(timeline);
-    if (!first || compareInstants(at, first.start) < 0) timeline.floor ??= this.options.firstValidFrom;
+    const first = this.times.firstValidFrom && firstVersion(timeline);
+    if (!first || compareInstants(at, first.start) < 0) timeline.floor ??= this.times.firstValidFrom;
     this.version = history.change(timeline, at, editor);
     this.revived = !sameInstant(this.version.start, at);
     this.touched = true;
@@ -197,7 +188,7 @@ export class LoadRules {
   private overwrite(timeline: Timeline, at: Instant): boolean {
     const latest = latestVersion(timeline);
     if (!latest) return false;
-    const old = (this.oldOverwritten = this.overwrittenRow(timeline, latest));
+    const old = (this.oldOverwritten = typeOneRow(timeline, latest));
     const changes = this.overwrites(old) && this.isNewest(timeline, at);
     // Other versions are left alone until a value changes: they may be from before the column was type 1.
     if (changes) timeline.overwrite = this.editor.looseRow(old);
@@ -210,15 +201,11 @@ export class LoadRules {
     return this.overwritten.differs(this.editor.batch, this.editor.row, this.codec.arena, row);
   }
 
-  private overwrittenRow(timeline: Timeline, version: Version): number {
-    return timeline.overwrite >= 0 ? timeline.overwrite : version.row;
-  }
-
   /** A full extract says what holds now, even where its row bears a time from before the key was deleted. */
   private effectiveTime(timeline: Timeline, live: Version | undefined, at: Instant): Instant {
     const last = lastOf(timeline);
     if (!this.layout.full || !last) return at;
-    const { now } = this.options;
+    const { now } = this.times;
     if (!live) return later(later(at, last), now);
     if (!(live.flags & RETURNED) || compareInstants(at, live.start) >= 0) return at;
     return this.agrees(live, false) ? last : later(last, now);
