@@ -62,6 +62,9 @@ export class Table {
     }
     this.release();
     this.stale = false;
+    // With no key columns, all the keys are the same.
+    const same = keys.used === 0 && count === keys.count;
+    if (same) count = Math.min(count, 1);
     for (let l = 0; l < layers.length && count > 0; l++) {
       const layer = layers[l];
       this.findHomes(keys.hashes, count, layer);
@@ -69,6 +72,7 @@ export class Table {
       if (count > 1) for (let window = 0; window < layer.windows; window++) this.warmRecords(count, layer, window);
       count = this.findRecords(keys, count, layer.index);
     }
+    if (same) for (const entries of [region, this.offset, this.list, this.index, this.addresses]) entries.fill(entries[0]);
   }
 
   /** The address of the record in its region's memory. It is good until this table reads another. */

@@ -30,7 +30,7 @@ export class ListMatcher implements Matcher, Search {
   /** For keys with long lists, by the place of the first record: their members, most wanted first, or their index. */
   private readonly sorted = new Map<number, Int32Array>();
   private readonly indexes = new Map<number, RangeIndex>();
-  /** For each key of the group: its index if it has one, and first the entry and then the member that it leads to. */
+  /** For each key of the group: its index if it has one, and the member that this leads to. */
   private readonly indexOf = new Array<RangeIndex | undefined>(GROUP).fill(undefined);
   private readonly leads = new Int32Array(GROUP);
   private readonly matches: number[] = [];
@@ -141,18 +141,20 @@ export class ListMatcher implements Matcher, Search {
     return index;
   }
 
-  /** Works in passes over the group, so that the cache misses of each pass overlap. */
+  /** Neighbouring rows that have the same index search it together. Where there is no key, those are the whole group. */
   private searchIndexes(batch: Batch, from: number): void {
-    const { bounds, indexOf, leads, rows, table } = this;
+    const { bounds, indexOf, leads, table } = this;
     const { count } = this.keys;
     for (let n = 0; n < bounds.length; n++) bounds[n].read(batch, from, count, n > 0 ? bounds[0] : undefined);
-    for (let i = 0; i < count; i++) leads[i] = indexOf[i]?.guess(i) ?? 0;
-    for (let i = 0; i < count; i++) leads[i] = indexOf[i]?.touch(leads[i]) ?? 0;
+    for (let start = 0, end = 1; start < count; start = end++) {
+      const index = indexOf[start];
+      while (end < count && indexOf[end] === index) end++;
+      if (index) index.narrow(start, end, leads);
+      else leads.fill(SEVERAL, start, end);
+    }
     for (let i = 0; i < count; i++) {
-      rows.select(i);
-      const member = indexOf[i]?.only(i) ?? SEVERAL;
-      if (member === NONE) table.region[i] = -1;
-      leads[i] = member === SEVERAL ? 0 : member;
+      if (leads[i] === NONE) table.region[i] = -1;
+      if (leads[i] === SEVERAL) leads[i] = 0;
     }
     table.choose(leads, count);
   }

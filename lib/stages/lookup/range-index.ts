@@ -1,3 +1,5 @@
+import { warm } from '../../rows/bytes.js';
+import { GROUP } from '../../rows/keys.js';
 import type { Bound } from './bound.js';
 import type { Candidates } from './candidates.js';
 import { Stretches, sortedPositions } from './sorting.js';
@@ -10,11 +12,12 @@ export interface Search {
   accepts(member: number): boolean;
 }
 
-/** What `only` gives in place of a member. No record has either ref. */
+/** What `narrow` gives in place of a member. No record has either ref. */
 export const NONE = 0;
 export const SEVERAL = 1;
 
 // An entry is 32 bytes, so that most searches read one cache line. It starts with three floats and ends with two integers.
+const ENTRY = 32;
 const FLOATS = 4;
 const FIRST = 0;
 const SECOND = 1;
@@ -23,6 +26,10 @@ const WIDEST_BEFORE = 2;
 const INTS = 8;
 const MEMBER = 6;
 const RANK = 7;
+
+// Scratch for `narrow`, which all of a thread's indexes share.
+const stretchOf = new Int32Array(GROUP);
+const addresses = new Int32Array(GROUP);
 
 /** A binary tree over the entries. It has each subtree's entry with the widest second bound, and its least rank. */
 interface Tree {
@@ -41,6 +48,7 @@ export class RangeIndex {
   private readonly first: Bound;
   private readonly second?: Bound;
   private readonly length: number;
+  private readonly bytes: Uint8Array;
   private readonly floats: Float64Array;
   private readonly ints: Int32Array;
   /** Of the first bound. They cut the binary search short. */
@@ -56,38 +64,40 @@ export class RangeIndex {
     this.first = first;
     this.second = second;
     this.length = byRank.length;
-    this.floats = new Float64Array(this.length * FLOATS);
-    this.ints = new Int32Array(this.floats.buffer);
+    this.bytes = new Uint8Array(Math.max(this.length, 3) * ENTRY);
+    this.floats = new Float64Array(this.bytes.buffer);
+    this.ints = new Int32Array(this.bytes.buffer);
     const firsts = rows.roughly(byRank, first.test.order);
     this.stretches = new Stretches(firsts);
     const ranks = sortedPositions(firsts, (a, b) => rows.breakTie(first.test.order, byRank[a], byRank[b]), this.stretches);
     this.fill(ranks, byRank, firsts, second ? rows.roughly(byRank, second.test.order) : new Float64Array(this.length));
   }
 
-  /** The entry at which the search for row `i` is likely to end. */
-  guess(i: number): number {
-    return Math.max(this.stretches.starts[this.stretches.of(this.first.inputs[i]) + 1] - 1, 0);
-  }
-
-  /** Brings an entry and the one before it into the processor's cache. The caller must keep the result, to keep the loads. */
-  touch(entry: number): number {
-    return this.ints[entry * INTS + RANK] ^ this.ints[Math.max(entry - 1, 0) * INTS];
-  }
-
-  /** The one member that meets both bounds, or NONE, or SEVERAL where it takes a `search` to tell. */
-  only(i: number): number {
-    const { second, floats } = this;
-    const last = this.prefix(i) - 1;
-    if (last < 0) return NONE;
-    if (second ? second.mayMeet(i, floats[last * FLOATS + WIDEST_BEFORE]) : last > 0) return SEVERAL;
-    return this.meetsSecond(i, last) ? this.member(last) : NONE;
+  /**
+   * For each row from `start` up to `end`, finds the one member that meets both bounds, or NONE, or SEVERAL where it takes a
+   * `search` to tell. It first touches all that it will read, in short loops, so that the cache misses overlap.
+   */
+  narrow(start: number, end: number, members: Int32Array): void {
+    const { stretches } = this;
+    const { inputs } = this.first;
+    const { starts } = stretches;
+    const count = end - start;
+    for (let n = 0; n < count; n++) stretchOf[n] = stretches.of(inputs[start + n]);
+    for (let n = 0; n < count; n++) addresses[n] = starts[stretchOf[n]];
+    for (let n = 0, last = Math.max(this.length - 3, 0); n < count; n++)
+      addresses[n] = Math.min(Math.max(addresses[n] - 1, 0), last) * ENTRY;
+    warm(this.bytes, addresses, count, 2 * ENTRY);
+    for (let n = 0; n < count; n++) {
+      this.rows.select(start + n);
+      members[start + n] = this.only(start + n, this.prefix(start + n, stretchOf[n]) - 1);
+    }
   }
 
   /** Puts the members found into `matches`, most wanted first, and returns how many there are. */
   search(i: number, search: Search, matches: number[]): number {
     const tree = (this.tree ??= this.buildTree());
     this.count = 0;
-    this.visit(tree, 1, 0, tree.leaves, this.prefix(i), i, search);
+    this.visit(tree, 1, 0, tree.leaves, this.prefix(i, this.stretches.of(this.first.inputs[i])), i, search);
     const entries = this.count > 1 ? this.found.slice(0, this.count).sort((a, b) => this.rank(a) - this.rank(b)) : this.found;
     for (let n = 0; n < this.count; n++) matches[n] = this.member(entries[n]);
     return this.count;
@@ -116,9 +126,8 @@ export class RangeIndex {
   }
 
   /** How many entries meet the first bound. */
-  private prefix(i: number): number {
+  private prefix(i: number, stretch: number): number {
     const { first, floats, stretches } = this;
-    const stretch = stretches.of(first.inputs[i]);
     let end = stretches.starts[stretch];
     for (let high = stretches.starts[stretch + 1]; end < high;) {
       const middle = (end + high) >> 1;
@@ -126,6 +135,14 @@ export class RangeIndex {
       else high = middle;
     }
     return end;
+  }
+
+  /** `last` is the last entry that meets the first bound. */
+  private only(i: number, last: number): number {
+    const { second, floats } = this;
+    if (last < 0) return NONE;
+    if (second ? second.mayMeet(i, floats[last * FLOATS + WIDEST_BEFORE]) : last > 0) return SEVERAL;
+    return this.meetsSecond(i, last) ? this.member(last) : NONE;
   }
 
   private meetsSecond(i: number, entry: number): boolean {
