@@ -136,7 +136,8 @@ export const character = scalar<string, string>('CHAR', 'one ASCII character oth
 });
 
 export const cacheName = scalar<string, string>('NAME', 'a name of up to 128 letters, digits, _, - and ., with no dot first', (name) =>
-  /^[\p{L}\p{N}_-][\p{L}\p{N}_.-]{0,127}$/u.test(name) ? name : undefined,
+  // The first test spares most runs the cost of compiling Unicode classes.
+  /^[\w-]{1,128}$/.test(name) || /^[\p{L}\p{N}_-][\p{L}\p{N}_.-]{0,127}$/u.test(name) ? name : undefined,
 );
 
 /** Text that the readers of values judge themselves. */

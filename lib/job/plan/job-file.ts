@@ -1,6 +1,6 @@
 // From a job, in a file or in code, to one flat list of mappings: parameters filled in, forEach and sub-jobs unrolled.
 import { createHash } from 'node:crypto';
-import { realpath } from 'node:fs/promises';
+import { existsSync, realpathSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { cacheDirOf, PROCESS_OPTIONS, REPORT_OPTION, threadsOf } from '../../options/common.js';
 import { callContext, type Context, described, isRecord, OptionError, refusal, within } from '../../options/context.js';
@@ -16,6 +16,7 @@ import { LookstageError } from '../../rows/errors.js';
 import { Conflicts } from './conflicts.js';
 import { type GivenStage, planMapping } from './mapping.js';
 import type { Job, Mapping } from './plan.js';
+import { readJobFile } from './yaml.js';
 
 const MAX_STEPS = 10_000;
 const WHOLE_RUN_OPTIONS = { ...PROCESS_OPTIONS, ...REPORT_OPTION };
@@ -111,10 +112,9 @@ class JobPlanner {
   private steps = 0;
 
   async addFile(path: string, label: string, request: Request): Promise<Outcome> {
-    const { readJobFile } = await import('./yaml.js');
     const text = await readJobFile(path, label);
     this.conflicts.addJobFile(path);
-    const callers = [...request.callers, await realpath(path)];
+    const callers = [...request.callers, realpathSync.native(path)];
     try {
       return await this.addJob(text.value, dirname(path), { ...request, callers });
     } catch (error) {
@@ -157,9 +157,8 @@ class JobPlanner {
   private async addSubJob(step: unknown, context: Context, request: Request): Promise<void> {
     const { run: path, set } = settle(SUB_JOB_OPTIONS, parseOptions(SUB_JOB_OPTIONS, step, context), context);
     const label = relative('.', path);
-    const real = await realpath(path).catch(() => undefined);
-    if (real === undefined) throw refusal(within(context, 'run'), `names ${label}, which does not exist; check the path`);
-    if (request.callers.includes(real)) {
+    if (!existsSync(path)) throw refusal(within(context, 'run'), `names ${label}, which does not exist; check the path`);
+    if (request.callers.includes(realpathSync.native(path))) {
       throw refusal(within(context, 'run'), `leads back to ${label}, which would never end; remove the cycle`);
     }
     const { params } = await this.addFile(path, label, { ...request, set });

@@ -1,5 +1,6 @@
 // Reads a job file into plain values, and finds the line of any of them again.
-import { open } from 'node:fs/promises';
+import { closeSync, open, read } from 'node:fs';
+import { promisify } from 'node:util';
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import type { Document } from 'yaml';
 import { type KeyPath, mayHoldPassword } from '../../options/context.js';
@@ -16,16 +17,28 @@ export interface JobText {
 }
 
 /** Reads no further than the limit, since the file may be a pipe that has no size. */
-async function readLimited(path: string, label: string): Promise<string> {
-  const chunks: Buffer[] = [];
+async function readLimited(path: string): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafe(MAX_JOB_BYTES + 1);
+  const fd = await promisify(open)(path, 'r');
   try {
-    const file = await open(path);
-    for await (const chunk of file.createReadStream({ end: MAX_JOB_BYTES })) chunks.push(chunk as Buffer);
+    let length = 0;
+    for (let count = -1; count !== 0; length += count) {
+      count = (await promisify(read)(fd, bytes, length, bytes.length - length, null)).bytesRead;
+    }
+    return bytes.subarray(0, length);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+async function readText(path: string, label: string): Promise<string> {
+  let bytes: Buffer;
+  try {
+    bytes = await readLimited(path);
   } catch (error) {
     if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EISDIR')) throw new LookstageError('USAGE', `There is no job file ${label}; check the path.`);
     throw error;
   }
-  const bytes = Buffer.concat(chunks);
   if (bytes.length > MAX_JOB_BYTES) {
     throw new LookstageError('USAGE', `${label} is larger than 1 MiB, the limit for a job file; split it into jobs that run: joins.`);
   }
@@ -51,7 +64,7 @@ function resolveAliases(document: Document): Map<unknown, unknown> {
 
 export async function readJobFile(path: string, label: string): Promise<JobText> {
   const lines = new LineCounter();
-  const text = (await readLimited(path, label)).replace(/\r\n?/g, '\n');
+  const text = (await readText(path, label)).replace(/\r\n?/g, '\n');
   const lineAt = (node: unknown): number => lines.linePos(isNode(node) ? (node.range?.[0] ?? 0) : 0).line || 1;
   const refusal = (line: number, problem: string): Error => new LookstageError('USAGE', `${label} line ${line}: ${problem}.`);
 

@@ -53,9 +53,9 @@ export async function reportOf(plan: Job, stats: Stats): Promise<string> {
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src ${script}">
-<title>${title} · ${started} · lookstage</title><style>${new Html(STYLE)}</style></head><body><main>
+<title>${title} &middot; ${started} &middot; lookstage</title><style>${new Html(STYLE)}</style></head><body><main>
 <header class="top"><h1 class="${error === undefined ? 'good' : 'bad'}">${title}</h1>
-<p class="note"><b>lookstage</b> · started ${started} · ${counted(threads, 'thread')}</p></header>
+<p class="note"><b>lookstage</b> &middot; started ${started} &middot; ${counted(threads, 'thread')}</p></header>
 ${error !== undefined && html`<p class="error" role="alert">${error}</p>`}
 ${totals(
   plan,
