@@ -1,27 +1,32 @@
-// V8 does not count shared memory when it plans a collection, and lets 64 MiB of other buffers lie. Under a small limit that
-// garbage would be most of the process, so near the limit it is collected here.
+// V8 plans its collections for a large machine: it does not count shared memory, lets 64 MiB of other buffers lie, and doubles
+// its young generation up to 32 MiB or more. Under a small limit that would be most of the process, so near the limit it is held in.
 
 /** Fresh memory cannot be filled faster than this, so the further off the limit, the longer the next look can wait. */
 const BYTES_PER_MS = 2 ** 21;
 const LEAST_WAIT_MS = 4;
-const NEAR = 0.85;
+/** The allocator keeps much of what is freed, so a process is near its limit well short of it. */
+const MARGIN = 40 * 2 ** 20;
 /** A collection takes some milliseconds, and must have this share of the limit to gain. */
-const LEAST_GAIN = 1 / 32;
+const LEAST_GAIN = 1 / 16;
 
-async function garbageCollector(): Promise<() => void> {
-  if (globalThis.gc) return globalThis.gc;
-  const [{ setFlagsFromString }, { runInNewContext }] = await Promise.all([import('node:v8'), import('node:vm')]);
-  setFlagsFromString('--expose-gc');
-  const collect = runInNewContext('gc');
-  setFlagsFromString('--no-expose-gc');
-  return collect;
+interface Heap {
+  collect(): void;
+  letYoungGrow(grows: boolean): void;
 }
 
-let collector: Promise<() => void> | undefined;
+async function openHeap(): Promise<Heap> {
+  const [{ setFlagsFromString }, { runInNewContext }] = await Promise.all([import('node:v8'), import('node:vm')]);
+  const exposed = globalThis.gc;
+  if (!exposed) setFlagsFromString('--expose-gc');
+  const collect = exposed ?? runInNewContext('gc');
+  if (!exposed) setFlagsFromString('--no-expose-gc');
+  return { collect, letYoungGrow: (grows) => setFlagsFromString(`--semi-space-growth-factor=${grows ? 2 : 1}`) };
+}
 
 /** Watches the process until the function that it returns is called. */
-export function collectNear(limit: number): () => void {
+export function collectNear(limit: number): () => Promise<void> {
   let timer: NodeJS.Timeout | undefined;
+  let heap: Promise<Heap> | undefined;
   /** The fewest bytes of buffers since the last collection. */
   let least = 0;
 
@@ -31,14 +36,18 @@ export function collectNear(limit: number): () => void {
 
   async function look(): Promise<void> {
     const { rss, arrayBuffers } = process.memoryUsage();
-    wait(limit * NEAR - rss);
+    wait(limit - MARGIN - rss);
     least = Math.min(least, arrayBuffers);
-    if (rss < limit * NEAR || arrayBuffers - least < limit * LEAST_GAIN) return;
-    least = Infinity;
-    (await (collector ??= garbageCollector()))();
+    if (rss < limit - MARGIN) return;
+    const { collect } = await (heap ??= openHeap().then((opened) => (opened.letYoungGrow(false), opened)));
+    if (arrayBuffers - least < limit * LEAST_GAIN) return;
+    collect();
     least = process.memoryUsage().arrayBuffers;
   }
 
   wait(limit / 4);
-  return () => clearTimeout(timer);
+  return async () => {
+    clearTimeout(timer);
+    (await heap)?.letYoungGrow(true);
+  };
 }
