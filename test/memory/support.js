@@ -18,3 +18,10 @@ export function jobWith(dir, memory, { stages, ...mapping }) {
   dir.write('job.json', JSON.stringify({ ...mapping, stages: limited }));
   return 'run job.json';
 }
+
+/** Runs a call that must succeed, and returns the most memory that its process had, in bytes. */
+export function peakOf(dir, call) {
+  dir.write('peak.cjs', "process.on('exit', () => require('node:fs').writeFileSync('peak', `${process.resourceUsage().maxRSS}`));");
+  dir.run(call, { env: { NODE_OPTIONS: '--require ./peak.cjs' } }).ok();
+  return Number(dir.read('peak')) * 1024;
+}

@@ -35,7 +35,7 @@ export class HeldRows {
   }
 
   /** Empties the parcel. `onPiece` learns which of its rows each piece has. */
-  async take(parcel: Parcel, onPiece: (piece: number, from: number, to: number) => void): Promise<void> {
+  async take(parcel: Parcel, onPiece?: (piece: number, from: number, to: number) => void): Promise<void> {
     const { batch, spare } = parcel;
     const bad = (parcel.bad?.splice(0) ?? []).sort((a, b) => a.row.line - b.row.line);
     const count = Math.max(Math.ceil(batch.rows / this.pieceRows), Math.sign(bad.length));
@@ -43,7 +43,7 @@ export class HeldRows {
       const [from, to] = [n, n + 1].map((cut) => Math.floor((batch.rows * cut) / count));
       const later = n === count - 1 ? -1 : bad.findIndex(({ row }) => row.line >= batch.lines[to]);
       await this.keepBad(bad.splice(0, later < 0 ? bad.length : later));
-      onPiece(this.pieces, from, to);
+      onPiece?.(this.pieces, from, to);
       await this.spool.add({ ...parcel, batch: count === 1 ? batch : rowsOf(batch, from, to, spare) });
     }
     this.rows += batch.rows;

@@ -62,7 +62,7 @@ export function sequentialStage(
     const segments = cache.handles;
     const same = segments.length === plan.segments.length && segments.every((handle, i) => handle === plan.segments[i]);
     if (operator && same && state === cache.state) return operator;
-    plan = { ...(state === cache.state ? plan : rebind()), segments };
+    plan = { ...(state === cache.state ? plan : rebind()), segments, indexMemory: scope.job.workspace.memory };
     return (operator = lookupOperator(plan));
   }
 

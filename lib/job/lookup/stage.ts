@@ -8,6 +8,7 @@ import { type LookupOutcome, type LookupPlan, REFERENCE } from '../../stages/loo
 import type { Parcel, Step } from '../../stages/step.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { type Shape, bindLookup } from './binding.js';
+import { cutterFor, indexMemory } from './footprint.js';
 import type { CommitScope } from '../scope.js';
 import { formatOf } from '../io/sources.js';
 import type { LookupStats, Miss, StageStats } from '../stats.js';
@@ -89,18 +90,19 @@ export async function lookupStage(
   const { segments, contents, label } = cache;
   const format = formatOf(undefined, input.format, settings, settings.from ? {} : contents.state.definition.format);
   const bound = bindLookup(settings, { ...input, format }, contents, label);
-  const plan: () => LookupPlan = following({ ...bound.plan, share: shareRead(bound.plan, contents.state.definition) }, segments);
+  const share = shareRead(bound.plan, contents.state.definition);
+  const plan: () => LookupPlan = following({ ...bound.plan, share, indexMemory: indexMemory(scope.job, segments) }, segments);
   const tally = new LookupTally(mapping, cache.folder?.name ?? label);
   segments.checkFits(label, settings);
   const { key } = bound.plan;
   let sweep: Sweep | undefined;
+  let cutter: Step | undefined;
   let step: Step<LookupOutcome> = {
     plan: () => sweep?.around(plan()) ?? plan(),
     async expect(rows) {
       if (sweep) return undefined;
-      // With no key, every row searches the whole reference.
-      if (key.parts.length === 0) return segments.warm(Infinity, settings.memory);
-      if (contents.kind !== 'partial' && rows >= segments.rowsWorthSweeping && !segments.fits(settings.memory)) {
+      const keyed = key.parts.length > 0;
+      if (keyed && contents.kind !== 'partial' && rows >= segments.rowsWorthSweeping && !segments.fits(settings.memory)) {
         const { Sweep } = await import('../engine/sweep.js');
         // Sorting a key's rows, as ranges and --order-by do, copies them whole.
         const trims = contents.kind === 'static' && bound.plan.orders.length === 0 && bound.plan.tests.length === 0;
@@ -108,7 +110,9 @@ export async function lookupStage(
         const candidate = new Sweep(scope, { key, segments, limit: settings.memory, fields, isLoad: false, clock: tally.stats });
         if (candidate.gathers) return (sweep = candidate);
       }
-      return segments.warm(rows, settings.memory);
+      // With no key, every row searches the whole reference.
+      await segments.warm(keyed ? rows : Infinity, settings.memory);
+      return cutter ? undefined : (cutter = await cutterFor(plan(), scope.job));
     },
     count: tally.count,
   };

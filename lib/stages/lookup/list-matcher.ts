@@ -7,11 +7,18 @@ import type { Table } from '../../store/table.js';
 import { Bound } from './bound.js';
 import { Candidates } from './candidates.js';
 import type { FieldOrder, Test } from './conditions.js';
+import { IndexBudget, ORDER_BYTES, RANGE_BYTES } from './index-budget.js';
 import { type Matcher, allHold } from './matchers.js';
 import { NONE, RangeIndex, SEVERAL, type Search } from './range-index.js';
 
 /** A key with at most this many rows is searched from end to end, unless they have to be sorted. */
 const SHORT_LIST = 8;
+
+interface ListRules {
+  onMultiple: string;
+  label: string;
+  indexMemory?: number;
+}
 
 /** For a static cache, where a key may have any number of rows. */
 export class ListMatcher implements Matcher, Search {
@@ -30,6 +37,7 @@ export class ListMatcher implements Matcher, Search {
   /** For keys with long lists, by the place of the first record: their members, most wanted first, or their index. */
   private readonly sorted = new Map<number, Int32Array>();
   private readonly indexes = new Map<number, RangeIndex>();
+  private readonly budget: IndexBudget;
   /** For each key of the group: its index if it has one, and the member that this leads to. */
   private readonly indexOf = new Array<RangeIndex | undefined>(GROUP).fill(undefined);
   private readonly leads = new Int32Array(GROUP);
@@ -37,7 +45,8 @@ export class ListMatcher implements Matcher, Search {
   private batch!: Batch;
   private inputRow = 0;
 
-  constructor(table: Table, keys: Keys, tests: Test[], orders: FieldOrder[], onMultiple: string) {
+  constructor(table: Table, keys: Keys, tests: Test[], orders: FieldOrder[], { onMultiple, label, indexMemory }: ListRules) {
+    this.budget = new IndexBudget(label, indexMemory);
     this.table = table;
     this.keys = keys;
     this.rows = new Candidates(table, keys);
@@ -111,8 +120,12 @@ export class ListMatcher implements Matcher, Search {
 
   private sortedMembers(i: number): Int32Array {
     const place = this.placeOf(i);
+    if (this.rows.length <= SHORT_LIST) return this.byRank();
     let members = this.sorted.get(place);
-    if (!members && (members = this.byRank()).length > SHORT_LIST) this.sorted.set(place, members);
+    if (!members) {
+      this.budget.admit(this.sorted, place, this.rows.length, ORDER_BYTES);
+      this.sorted.set(place, (members = this.byRank()));
+    }
     return members;
   }
 
@@ -136,6 +149,7 @@ export class ListMatcher implements Matcher, Search {
   private buildIndex(i: number, place: number): RangeIndex | undefined {
     this.rows.select(i);
     if (this.rows.length <= SHORT_LIST) return undefined;
+    this.budget.admit(this.indexes, place, this.rows.length, RANGE_BYTES);
     const index = new RangeIndex(this.rows, this.byRank(), this.bounds[0], this.bounds[1]);
     this.indexes.set(place, index);
     return index;

@@ -36,6 +36,8 @@ export interface LookupPlan {
   named: { name: string; column: number }[];
   /** Roughly how much of a record, from its start, the lookup reads. */
   share?: number;
+  /** What one thread may spend on the indexes of keys with many rows. */
+  indexMemory?: number;
   onMultiple: string;
   onMiss: string;
   width: number;
@@ -85,7 +87,7 @@ class Lookup {
     this.asOf = plan.asOf && new TimeReader(plan.asOf.rules);
     this.matcher = plan.dynamic
       ? new VersionMatcher(this.table, tests, this.asOf)
-      : new ListMatcher(this.table, this.keys, tests, orders, plan.onMultiple);
+      : new ListMatcher(this.table, this.keys, tests, orders, plan);
     this.hit = Int32Array.from(plan.hit);
     this.miss = Int32Array.from(plan.miss);
     this.constants.reset(plan.constants.length + 1).addRow([...plan.constants, null], 0);
