@@ -91,6 +91,27 @@ t.test('it fails as the run would', async (t) => {
   }
 });
 
+t.test('it refuses an --at that goes back, unless that load is a replay', async (t) => {
+  const night = (at, more) => ({ ...LOAD, stages: [{ load: { ...DIMENSION, at, ...more } }] });
+  const goesBack = { status: 1, stderr: /--at 2026-03-01T00:00:00Z is before the last load of the cache dim, at 2026-03-02/ };
+  const folder = setUp(t, [night('2026-03-02'), night('2026-03-01')]);
+  const checked = (...mappings) => (folder.write('job.json', JSON.stringify({ mappings })), check(t, folder));
+  t.match(check(t, folder), goesBack, 'behind an earlier mapping');
+
+  const failing = [night('2026-03-01'), night('2026-03-02'), { input: 'ragged.csv' }];
+  folder.table('ragged.csv', ['a,b', '1,2', '1,2,3']);
+  checked(...failing).ok();
+  t.equal(folder.run('run job.json').status, 1);
+  t.equal(check(t, folder).status, 0, 'a failed job replays its loads');
+  folder.table('ragged.csv', ['a,b', '1,2']);
+  folder.run('run job.json').ok();
+  t.match(check(t, folder), goesBack, 'behind the cache');
+
+  checked(night('2026-03-03', { runId: 'third' }), night('2026-03-04')).ok();
+  folder.run('run job.json').ok();
+  t.equal(check(t, folder).status, 0, 'and so does a --run-id');
+});
+
 t.test('it names what it cannot know', async (t) => {
   const folder = setUp(t, [
     { input: '-', output: 'part1.csv' },

@@ -1,5 +1,5 @@
 // run --check: binds every stage to the columns that would reach it. It takes no lock, lets no row flow and commits nothing.
-import { type Contents, type State, emptyState } from '../../cache/contents.js';
+import { type Contents, type Run, type State, emptyState } from '../../cache/contents.js';
 import { adoptedDefinition, agreedDefinition, checkNames, statedDefinition } from '../../cache/dynamic/dimension.js';
 import { type OpenCache, holdsHistory } from '../../cache/open.js';
 import { sameNames } from '../../cache/traits.js';
@@ -15,7 +15,8 @@ import { identityOf } from '../io/fingerprint.js';
 import { Forecast, Unforeseeable } from './forecast.js';
 import { type Reference, judge, originOf } from '../lookup/freshness.js';
 import { openInput } from '../io/inputs.js';
-import { instantOf } from '../load/stage.js';
+import { instantOf, runTime } from '../load/stage.js';
+import { Attempt } from '../load/replay.js';
 import { startLoad } from '../load/start.js';
 import { type Shape, bindLookup } from '../lookup/binding.js';
 import type { Job, Mapping, Stage } from '../plan/plan.js';
@@ -181,8 +182,10 @@ class Check {
 
   private async load(settings: LoadSettings, input: Shape, loaded: Map<Stage, Contents | undefined>): Promise<Column[]> {
     const { cache: name, from, at, firstValidFrom, dryRun } = settings;
-    const { state, ...outlook } = await this.startOf(settings, input);
-    const contents = staticContents(state, { kind: 'dynamic' });
+    const { state, runs = [], ...outlook } = await this.startOf(settings, input);
+    // A replay keeps the time that it had, so its --at may lie before the last load's.
+    const time = this.mayReplay(settings, runs) ? state.time : runTime(settings, state);
+    const contents = staticContents({ ...state, time }, { kind: 'dynamic', runs });
     this.report(name, `load ${this.job.stats.caches.length}`, contents, outlook, from?.label);
     if (at !== undefined) instantOf('--at', at, state.definition.format);
     if (firstValidFrom !== undefined) instantOf('--first-valid-from', firstValidFrom, state.definition.format);
@@ -192,7 +195,14 @@ class Check {
     return taggedColumns(settings, state.definition, layout, input.columns);
   }
 
-  private async startOf(settings: LoadSettings, input: Shape): Promise<Outlook & { state: State }> {
+  private mayReplay({ runId }: LoadSettings, runs: Run[]): boolean {
+    if (runId !== undefined) return runs.some(({ id }) => id === runId);
+    const { cacheDir, identity } = this.plan;
+    const attempt = identity && new Attempt(cacheDir, identity).unfinished();
+    return attempt !== undefined && runs.some(({ id }) => id?.startsWith(attempt));
+  }
+
+  private async startOf(settings: LoadSettings, input: Shape): Promise<Outlook & { state: State; runs?: Run[] }> {
     const { job, forecast } = this;
     const { cache: name, from, recache } = settings;
     const earlier = name === undefined ? undefined : forecast.cache(name);
@@ -204,7 +214,10 @@ class Check {
     const stated = (): State['definition'] =>
       checkNames(statedDefinition(settings, input.columns, input.label, format, earlier?.state.definition));
     const agreed = (known: State['definition']): State => emptyState(agreedDefinition(known, stated(), settings, name ?? input.label), 0);
-    if (earlier && !recache) return { state: agreed(earlier.state.definition), status: 'reused', reason: 'an earlier mapping loads it' };
+    if (earlier && !recache) {
+      const state = { ...agreed(earlier.state.definition), time: earlier.state.time };
+      return { state, runs: earlier.runs, status: 'reused', reason: 'an earlier mapping loads it' };
+    }
     if (from && forecast.touches(from) && (recache || !exists)) {
       const table = await forecast.columnsOf(
         from,
@@ -215,8 +228,13 @@ class Check {
     }
     const scope = new CommitScope(job);
     try {
-      const { state, status, reason } = await startLoad({ ...settings, dryRun: true }, input, new DynamicWriter(scope, undefined), scope);
-      return { state, status, reason };
+      const { state, kept, status, reason } = await startLoad(
+        { ...settings, dryRun: true },
+        input,
+        new DynamicWriter(scope, undefined),
+        scope,
+      );
+      return { state, runs: kept?.runs, status, reason };
     } finally {
       await scope.close();
     }

@@ -44,10 +44,16 @@ export class Attempt {
     this.file = path.join(cacheDir, `.job-${identity.replace(/\W/g, '').slice(0, 32)}`);
   }
 
+  /** The name of an attempt that has not succeeded, if there is one. */
+  unfinished(): string | undefined {
+    const found = unlessMissing(() => fs.readFileSync(this.file, 'utf8'));
+    return found?.endsWith('\n') ? found.trim() : undefined;
+  }
+
   /** Call with the job's locks held. Returns the attempt's name. */
   async begin(): Promise<string> {
-    const found = unlessMissing(() => fs.readFileSync(this.file, 'utf8'));
-    if (found?.endsWith('\n')) return found.trim();
+    const found = this.unfinished();
+    if (found) return found;
     const name = `job-${Date.now().toString(36)}${Math.random().toString(36).slice(2, 6)}`;
     try {
       disk.remove(this.file);

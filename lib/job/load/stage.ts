@@ -38,7 +38,7 @@ export function instantOf(option: string, text: string, format: ValueFormat): In
 }
 
 /** The run's time: --at, which must not go back, or else now, and in any case after the last load. */
-function runTime({ at, cache }: LoadSettings, { time: last, definition }: State): Instant {
+export function runTime({ at, cache }: LoadSettings, { time: last, definition }: State): Instant {
   if (at === undefined) {
     const clock = Date.now();
     const now = { seconds: Math.floor(clock / 1000), nanos: (clock % 1000) * 1e6 };
