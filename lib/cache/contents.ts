@@ -28,7 +28,7 @@ export interface Origin {
   addresses: string[];
   /** The options it was read with, as JSON. */
   reading: string;
-  /** The types that the call declared, as JSON. */
+  /** The types that the call declared, as in --type. Their letter case does not count. */
   types: string;
   /** Whether only some of its columns were kept. */
   narrowed: boolean;

@@ -97,6 +97,16 @@ for (const build of ['concurrent', 'sequential']) {
       t.equal(await outcome({ from: folder.write('copy.csv', FIRST) }), 'reused 1', 'but not another source with equal bytes');
     });
 
+    await test('names match in any case, and a refusal spells them as they were given', async (t, { folder, outcome }) => {
+      const from = folder.write('mixed.csv', 'id,State,v,Rank\na,live,1,2\n');
+      await outcome({ from, type: 'Rank:integer', where: 'State=live' });
+      t.equal(await outcome({ from, type: 'RANK:integer', where: 'state=live' }), 'reused 1');
+      await t.rejects(outcome({ from, type: 'Rank:float', where: 'State=live' }), { message: /--type Rank:integer, .* --type Rank:float/ });
+      await t.rejects(outcome({ from, type: 'Rank:integer', where: 'State=Live' }), {
+        message: /--where State=live, .* --where State=Live/,
+      });
+    });
+
     await test('--columns narrows it', async (t, { outcome }) => {
       t.equal(await outcome({ columns: ['v'] }), 'built 1');
       t.equal(await outcome({ input: [{ id: 'a' }, { id: 'new' }] }), 'reused 1');

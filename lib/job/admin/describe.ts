@@ -10,7 +10,7 @@ import { LookstageError } from '../../rows/errors.js';
 import type { TypeName } from '../../rows/schema.js';
 import { shardText } from '../../rows/shards.js';
 import { namesIn } from '../../store/disk.js';
-import { whereText } from '../lookup/freshness.js';
+import { asGiven, whereText } from '../lookup/freshness.js';
 import type { Hooks, JobScope } from '../scope.js';
 import { SEE_LIST, withJob } from './snapshot.js';
 
@@ -107,7 +107,7 @@ function details(contents: Contents | undefined): Omit<CacheDetails, keyof Cache
       trim,
       ignoreCase,
       matchNulls,
-      where: whereText(where),
+      where: whereText(where, asGiven),
       ...format,
       openEnd: history?.openEnd,
       endInclusive: history?.endInclusive,

@@ -31,15 +31,43 @@ export interface Reference extends Recipe {
 /** `origin` is present where the cache holds, but its record of the source is worth bringing up to date. */
 export type Verdict = { holds: boolean; reason: string; origin?: Origin };
 
-const sorted = (texts: string[]): string | undefined => texts.sort().join() || undefined;
 const loosely = (name: string): string => name.trim().toLowerCase();
+export const asGiven = (name: string): string => name.trim();
 
-export function typesText({ type }: Pick<Recipe, 'type'>): string {
-  return sorted([...type].map(([name, declared]) => `${loosely(name)}:${declared}`)) ?? '';
+/** Terms that each start with a column's name, in an order that does not depend on how the names are spelled. */
+function termsText(terms: [name: string, rest: string][], spell: (name: string) => string): string {
+  const loose = ([name, rest]: [string, string]): string => loosely(name) + rest;
+  return terms
+    .sort((a, b) => (loose(a) < loose(b) ? -1 : 1))
+    .map(([name, rest]) => spell(name) + rest)
+    .join();
 }
 
-export function whereText(where: Condition[]): string | undefined {
-  return sorted(where.map(({ left, op, right }) => `${loosely(left)}${op}${right}`));
+/** The same text for any spelling of the names, unless `spell` keeps theirs for a message. */
+export function typesText({ type }: Pick<Recipe, 'type'>, spell = loosely): string {
+  return termsText(
+    [...type].map(([name, declared]) => [name, `:${declared}`]),
+    spell,
+  );
+}
+
+export function whereText(where: Condition[], spell = loosely): string | undefined {
+  return (
+    termsText(
+      where.map(({ left, op, right }) => [left, op + right]),
+      spell,
+    ) || undefined
+  );
+}
+
+export function whereDifference(built: Condition[], stated: Condition[]): string | undefined {
+  if (whereText(built) === whereText(stated)) return undefined;
+  return describeDifference({ '--where': whereText(built, asGiven) }, { '--where': whereText(stated, asGiven) });
+}
+
+function typesDifference(built: string, stated: string): string | undefined {
+  if (loosely(built) === loosely(stated)) return undefined;
+  return describeDifference({ '--type': built || undefined }, { '--type': stated || undefined });
 }
 
 /** The options that a source was read with. How it spells values is compared with the matching. */
@@ -48,12 +76,8 @@ function readingTraits(reading: string): Record<string, unknown> {
   return Object.fromEntries(Object.entries(options).map(([option, value]) => [flagOf(option), value]));
 }
 
-function traits(
-  definition: Matching & { format: ValueFormat; where: Condition[] },
-  types: string,
-  reading: string,
-): Record<string, unknown> {
-  return { '--type': types || undefined, '--where': whereText(definition.where), ...matchingTraits(definition), ...readingTraits(reading) };
+function traits(definition: Matching & { format: ValueFormat }, reading: string): Record<string, unknown> {
+  return { ...matchingTraits(definition), ...readingTraits(reading) };
 }
 
 export function originOf(reference: Reference, job: JobScope): Origin {
@@ -62,7 +86,7 @@ export function originOf(reference: Reference, job: JobScope): Origin {
     label: from.label,
     addresses: addressesOf(from, job.cacheDir),
     reading: JSON.stringify(from.read),
-    types: typesText(reference),
+    types: typesText(reference, asGiven),
     narrowed: columns !== undefined,
   };
 }
@@ -78,7 +102,10 @@ function checkDefinition({ state: { definition }, origin }: Contents, reference:
   const keys = [definition.key, reference.key].map((key) => key.map(shown).join(', ') || 'none');
   if (!sameNames(definition.key, reference.key)) throw refusal(reference.name, `has the key ${keys[0]}, and this call needs ${keys[1]}`);
   if (!origin) throw refusal(reference.name, `was written by a mapping, not built from ${wanted.label}`);
-  const difference = describeDifference(traits(definition, origin.types, origin.reading), traits(reference, wanted.types, wanted.reading));
+  const difference =
+    typesDifference(origin.types, wanted.types) ??
+    whereDifference(definition.where, reference.where) ??
+    describeDifference(traits(definition, origin.reading), traits(reference, wanted.reading));
   if (difference) throw refusal(reference.name, difference);
   if (!origin.narrowed) return;
   const held = definition.columns.map(({ name }) => name);

@@ -7,7 +7,7 @@ import type { LookupSettings } from '../../options/lookup.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import { findName } from '../../rows/schema.js';
 import { editionOf, identityOf } from '../io/fingerprint.js';
-import { type Reference, typesText, whereText } from './freshness.js';
+import { type Reference, typesText, whereDifference, whereText } from './freshness.js';
 import type { Job } from '../plan/plan.js';
 import type { JobScope } from '../scope.js';
 import type { SequentialCache } from './sequential-cache.js';
@@ -55,8 +55,7 @@ function checkStated({ key, columns, where, ...definition }: Definition, setting
   const types = [...settings.type].map(([name, type]) =>
     describeDifference({ '--type': `${name}:${typeOf(name)}` }, { '--type': `${name}:${type}` }),
   );
-  const filter =
-    settings.where.length > 0 ? describeDifference({ '--where': whereText(where) }, { '--where': whereText(settings.where) }) : undefined;
+  const filter = settings.where.length > 0 ? whereDifference(where, settings.where) : undefined;
   const difference = describeDifference(matchingTraits({ ...definition, format }), matchingTraits(stated)) ?? filter ?? types.find(Boolean);
   const refuse = (what: string): LookstageError => new LookstageError('CACHE_MISMATCH', `T${label.slice(1)} ${what}.`);
   if (difference) throw refuse(`${difference}; drop the option, or rebuild the cache with it`);
