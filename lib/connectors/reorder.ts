@@ -38,10 +38,7 @@ export function reorder(batch: Batch, spare: Batch, decoded: Decoded, order: num
     for (let i = 0; i < order.length; i++) spare.addFields(batch, row, order[i], 1);
     spare.endRow();
   }
-  batch.used = 0;
-  batch.appendBytes(spare.contents());
-  batch.starts.set(spare.starts.subarray(0, spare.rows * (spare.width + 1)));
-  batch.packed = true;
+  batch.exchange(spare);
   for (const bad of decoded.bad) bad.values = order.map((position) => bad.values[position] ?? null);
   return decoded;
 }

@@ -128,6 +128,13 @@ export class Batch extends ByteBuffer {
     return { line: this.lines[row], reason, values: this.values(row), kind };
   }
 
+  /** Trades contents and memory with another batch. */
+  exchange(other: Batch): void {
+    const own = this.toData();
+    this.assume(other.toData());
+    other.assume(own);
+  }
+
   toData(): BatchData {
     const { used, width, rows, starts, lines, packed, indexed } = this;
     return { buffer: this.bytes.buffer, used, width, rows, starts, lines, packed, indexed };

@@ -33,11 +33,7 @@ export function recordsDecoder({ respell }: RecordsPlan): Decoder {
   const plain = respell.every((kind) => !kind);
   return (batch, spare) => {
     index(batch);
-    if (!plain) {
-      const read = batch.toData();
-      batch.assume(respelled(batch, spare, respell).toData());
-      spare.assume(read);
-    }
+    if (!plain) batch.exchange(respelled(batch, spare, respell));
     return { lines: batch.rows, bad: [] };
   };
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { BadRow, Batch } from '../../rows/batch.js';
-import { copyBytes, type Memory } from '../../rows/bytes.js';
-import { COMMA, LF } from '../../rows/field.js';
+import type { Memory } from '../../rows/bytes.js';
+import { LF } from '../../rows/field.js';
 import type { CodecPlan, Decoder } from '../connector.js';
 import { EMPTY, ESCAPED, LineScanner, NESTED } from './scanner.js';
 import { skipSpace } from './syntax.js';
@@ -15,8 +15,9 @@ export interface JsonlReadPlan extends CodecPlan {
 export function jsonlDecoder({ names }: JsonlReadPlan): Decoder {
   const scanner = new LineScanner(names, false);
   return (batch, text) => {
-    text.reset(0).appendBytes(batch.contents());
-    batch.reset(names.length, batch.indexed);
+    const { indexed } = batch;
+    batch.exchange(text);
+    batch.reset(names.length, indexed);
     const { bytes, used } = text;
     const valid = isUtf8(text.contents());
     const bad: BadRow[] = [];
@@ -29,7 +30,7 @@ export function jsonlDecoder({ names }: JsonlReadPlan): Decoder {
       }
       const readable = valid || isUtf8(bytes.subarray(start, bytes.indexOf(LF, start)));
       at = readable ? scanner.scan(text, start) : scanner.refuse('the line is not UTF-8; save the file as UTF-8', true);
-      if (at >= 0 && addRow(scanner, text, at - start, batch, lines)) continue;
+      if (at >= 0 && addRow(scanner, text, batch, lines)) continue;
       at = bytes.indexOf(LF, start);
       // The line cannot be split, so it goes whole into the first column, where a rejects file keeps it.
       const values = names.map((_, column) => (column === 0 ? bytes.toString('utf8', start, at) : null));
@@ -40,18 +41,15 @@ export function jsonlDecoder({ names }: JsonlReadPlan): Decoder {
   };
 }
 
-function addRow(scanner: LineScanner, text: Memory, length: number, batch: Batch, line: number): boolean {
+function addRow(scanner: LineScanner, text: Memory, batch: Batch, line: number): boolean {
   const { kinds, starts, ends } = scanner;
-  const { width, indexed, used } = batch;
+  const { width, used } = batch;
   batch.beginRow(line);
-  batch.reserve(length + width);
   for (let column = 0; column < width; column++) {
     const kind = kinds[column];
     if (kind < ESCAPED) {
-      if (indexed) batch.starts[batch.cursor++] = batch.used;
-      const end = kind <= EMPTY ? batch.used : copyBytes(text.view, starts[column], ends[column], batch.view, batch.used);
-      batch.view.setUint8(end, COMMA);
-      batch.used = end + 1;
+      if (kind <= EMPTY) batch.addField(text.view, 0, 0);
+      else batch.addField(text.view, starts[column], ends[column]);
       continue;
     }
     const json = text.bytes.toString('utf8', starts[column], ends[column]);
@@ -62,7 +60,6 @@ function addRow(scanner: LineScanner, text: Memory, length: number, batch: Batch
       return false;
     }
     batch.addValue(value);
-    batch.reserve(length + width);
   }
   batch.endRow();
   return true;

@@ -1,9 +1,9 @@
 import type { Batch } from '../../rows/batch.js';
-import { ByteBuffer, copyBytes } from '../../rows/bytes.js';
+import { ByteBuffer, copyText } from '../../rows/bytes.js';
 import { COMMA, LF, QUOTE, fieldValue } from '../../rows/field.js';
 import type { Column } from '../../rows/schema.js';
 import type { ByteOutput, CodecPlan, Encoder, Sink } from '../connector.js';
-import { CLOSE_OBJECT, NULL, OPEN_ARRAY, OPEN_OBJECT, nextSpecial, skipLiteral, skipValue } from './syntax.js';
+import { CLOSE_OBJECT, NULL, OPEN_ARRAY, OPEN_OBJECT, nextSpecial, skipLiteral, skipValue, specialsIn } from './syntax.js';
 
 /** Which of a column's values go without quotes: none; numbers, true and false; those, objects and arrays; any JSON. */
 const STRINGS = 0;
@@ -48,18 +48,18 @@ export function jsonlEncoder({ names, styles }: JsonlWritePlan): Encoder {
       const start = starts[entry + column];
       const end = starts[entry + column + 1] - 1;
       const style = styles[column];
-      at = copyBytes(labels.view, labelStarts[column], labelStarts[column + 1], to, at);
+      at = copyText(labels.view, labelStarts[column], labelStarts[column + 1], to, at);
       if (start === end) {
         to.setInt32(at, NULL, true);
         at += 4;
       } else if (style !== STRINGS && skipLiteral(batch, start) === end && view.getInt32(start, true) !== NULL) {
-        at = copyBytes(view, start, end, to, at);
-      } else if (style < BARE && nextSpecial(view, start) >= end) {
+        at = copyText(view, start, end, to, at);
+      } else if (style < BARE && copyIfPlain(view, start, end, to, at + 1)) {
         to.setUint8(at, QUOTE);
-        at = copyBytes(view, start, end, to, at + 1);
-        to.setUint8(at++, QUOTE);
+        at += end - start + 2;
+        to.setUint8(at - 1, QUOTE);
       } else if (style < BARE && bytes[start] === QUOTE && needsNoEscape(batch, start, end)) {
-        at = copyBytes(view, start, end, to, at);
+        at = copyText(view, start, end, to, at);
       } else {
         out.used = at;
         out.appendText(spell(fieldValue(bytes, start, end)!, style, scratch));
@@ -81,6 +81,17 @@ export function jsonlEncoder({ names, styles }: JsonlWritePlan): Encoder {
     out.rows = batch.rows;
     return out;
   };
+}
+
+/** Copies a field and checks it in one pass. False if it cannot stand between quotes as it is. */
+function copyIfPlain(from: DataView, start: number, end: number, to: DataView, at: number): boolean {
+  for (const shift = (at - start) | 0; start < end; start = (start + 4) | 0) {
+    const word = from.getInt32(start, true);
+    to.setInt32((start + shift) | 0, word, true);
+    const found = specialsIn(word);
+    if (found !== 0) return start + ((31 - Math.clz32(found & -found)) >> 3) >= end;
+  }
+  return true;
 }
 
 /** Whether a quoted field is a JSON string as it stands. */

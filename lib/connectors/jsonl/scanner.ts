@@ -1,4 +1,4 @@
-import { ByteBuffer, equalBytes, type Memory } from '../../rows/bytes.js';
+import { ByteBuffer, equalText, type Memory } from '../../rows/bytes.js';
 import { shown } from '../../rows/errors.js';
 import { COMMA, LF, QUOTE } from '../../rows/field.js';
 import { MAX_COLUMNS } from '../../rows/schema.js';
@@ -57,20 +57,22 @@ export class LineScanner {
   scan(memory: Memory, at: number): number {
     const { bytes, view } = memory;
     const { kinds, spellingStarts, successors } = this;
-    for (let column = 0, width = this.names.length; column < width; column++) kinds[column] = ABSENT;
-    const limit = bytes.length - 4;
+    let width = this.names.length;
+    for (let column = 0; column < width; column++) kinds[column] = ABSENT;
+    const limit = bytes.length - 8;
     if (bytes[at] !== OPEN_OBJECT) return this.refuse(bytes[at] === OPEN_ARRAY ? AN_ARRAY : NOT_JSON);
     at = skipSpace(bytes, at + 1);
     for (let previous = 0, more = bytes[at] !== CLOSE_OBJECT; more;) {
       let column = successors[previous];
-      const length = column < this.names.length ? spellingStarts[column + 1] - spellingStarts[column] : 0;
-      if (length > 0 && at + length < limit && equalBytes(view, at, this.spellings.view, spellingStarts[column], length)) {
+      const length = column < width ? spellingStarts[column + 1] - spellingStarts[column] : 0;
+      if (length > 0 && at + length < limit && equalText(view, at, this.spellings.view, spellingStarts[column], length)) {
         at += length;
       } else {
         const end = skipName(memory, at);
         column = end < 0 ? this.refuse(NOT_JSON) : this.find(JSON.parse(bytes.toString('utf8', at, end - 1)) as string);
         if (column < 0) return -1;
         successors[previous] = column;
+        width = this.names.length;
         at = end;
       }
       if (kinds[column] !== ABSENT) return this.refuse(`the field ${shown(this.names[column])} appears twice; keep one`);

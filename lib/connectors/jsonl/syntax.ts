@@ -18,18 +18,22 @@ const TRUE = 0x65757274;
 const FALS = 0x736c6166;
 
 export function skipSpace(bytes: Buffer, at: number): number {
-  while (bytes[at] === SPACE || bytes[at] === TAB || bytes[at] === CR) at++;
+  for (let byte = bytes[at]; byte <= SPACE && (byte === SPACE || byte === TAB || byte === CR); byte = bytes[at]) at++;
   return at;
 }
 
-/** The first position from `at` on of a quote, a backslash, a comma or a control character. Tests four bytes at a time. */
+/** Sets the top bit of a word's first quote, backslash, comma or control character, and maybe of bytes after it. */
+export function specialsIn(word: number): number {
+  // With bit 1 flipped a quote is 0x20, next to the control characters.
+  const below = ((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101) | ((word ^ 0x2c2c2c2c) - 0x01010101);
+  return below & ~word & 0x80808080;
+}
+
+/** The first position from `at` on of one of those. */
 export function nextSpecial(view: DataView, at: number): number {
-  for (; ; at += 4) {
-    const word = view.getInt32(at, true);
-    const below =
-      (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | ((word ^ 0x2c2c2c2c) - 0x01010101);
-    const found = below & ~word & 0x80808080;
-    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
+  for (; ; at = (at + 4) | 0) {
+    const found = specialsIn(view.getInt32(at, true));
+    if (found !== 0) return (at + ((31 - Math.clz32(found & -found)) >> 3)) | 0;
   }
 }
 

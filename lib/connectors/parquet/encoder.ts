@@ -1,7 +1,7 @@
 // Makes one plain data page of each column of a batch.
 import type { SchemaElement } from 'hyparquet';
 import type { Batch } from '../../rows/batch.js';
-import { ByteBuffer, copyBytes } from '../../rows/bytes.js';
+import { ByteBuffer, copyText } from '../../rows/bytes.js';
 import { LookstageError, shown } from '../../rows/errors.js';
 import { QUOTE, fieldValue } from '../../rows/field.js';
 import { FloatType, Numeral, SAFE_DIGITS } from '../../rows/numbers.js';
@@ -22,7 +22,7 @@ type ValueWriter = (from: Batch, start: number, end: number, out: ByteBuffer) =>
 
 const writeText: ValueWriter = ({ bytes, view }, start, end, out) => {
   let at = out.used + 4;
-  if (bytes[start] !== QUOTE) at = copyBytes(view, start, end, out.view, at);
+  if (bytes[start] !== QUOTE) at = copyText(view, start, end, out.view, at);
   else for (let i = start + 1; i < end - 1; i++) if ((out.bytes[at++] = bytes[i]) === QUOTE) i++;
   out.view.setInt32(out.used, at - out.used - 4, true);
   out.used = at;
@@ -172,13 +172,16 @@ export function parquetEncoder({ label, elements }: ParquetWritePlan): Encoder {
     const write = writers[column];
     const levels = beginLevels(rows, out);
     const values = out.used;
+    const isText = write === writeText;
+    out.reserve(batch.used + rows * 16);
+    const { bytes } = out;
     for (let row = 0, entry = column; row < rows; row++, entry += width + 1) {
       const start = starts[entry];
       const end = starts[entry + 1] - 1;
       if (start === end) continue;
-      out.reserve(end - start + 16);
-      out.bytes[levels + (row >> 3)] |= 1 << (row & 7);
-      if (write(batch, start, end, out)) continue;
+      bytes[levels + (row >> 3)] |= 1 << (row & 7);
+      // Naming the commonest writer lets the compiler inline it.
+      if (isText ? writeText(batch, start, end, out) : write(batch, start, end, out)) continue;
       const element = elements[column];
       throw new LookstageError(
         'DATA',
