@@ -20,20 +20,27 @@ export interface KeyPlan {
 
 export const padded = (length: number): number => (length + 3) & ~3;
 
-/**
- * Hashes a key that is padded with zeros to whole words. The low bit is clear, because an index uses it as a flag.
- * The seed is a multiplier in every round, so keys cannot be chosen to collide without knowing it.
- */
-export function hashKey(view: DataView, start: number, length: number, seed: number): number {
-  const multiplier = (seed & 0x3fffffff) | 0x40000001;
-  let hash = seed ^ length;
-  for (let at = start, end = start + length; at < end; at += 4) {
-    hash = Math.imul(hash ^ view.getInt32(at, true), 0x9e3779b1 | 0);
-    hash = Math.imul(hash ^ (hash >>> 15), multiplier);
-    hash ^= hash >>> 13;
-  }
+/** The seed is a multiplier in every round of the hash, so keys cannot be chosen to collide without knowing it. */
+const multiplierOf = (seed: number): number => (seed & 0x3fffffff) | 0x40000001;
+
+function mix(hash: number, word: number, multiplier: number): number {
+  hash = Math.imul(hash ^ word, 0x9e3779b1 | 0);
+  hash = Math.imul(hash ^ (hash >>> 15), multiplier);
+  return hash ^ (hash >>> 13);
+}
+
+/** The low bit is clear, because an index uses it as a flag. */
+function finish(hash: number): number {
   hash = Math.imul(hash, 0x85ebca6b | 0);
   return (hash ^ (hash >>> 16)) & ~1;
+}
+
+/** Hashes a key that is padded with zeros to whole words. */
+export function hashKey(view: DataView, start: number, length: number, seed: number): number {
+  const multiplier = multiplierOf(seed);
+  let hash = seed ^ length;
+  for (let at = start, end = start + length; at < end; at += 4) hash = mix(hash, view.getInt32(at, true), multiplier);
+  return finish(hash);
 }
 
 export function randomSeed(): number {
@@ -87,6 +94,9 @@ export class KeyEncoder extends Keys {
   private readonly plan: KeyPlan;
   private readonly columns: Int32Array;
   private readonly types: (ValueType | undefined)[];
+  /** Whether the parts are plain text in neighbouring columns, so that a row already holds its key. */
+  private readonly verbatim: boolean;
+  private words = new Int32Array(this.bytes.buffer);
 
   constructor(plan: KeyPlan) {
     super();
@@ -95,31 +105,54 @@ export class KeyEncoder extends Keys {
     this.types = plan.parts.map(({ rules }) =>
       (rules.type ?? 'text') === 'text' && !rules.trim && !rules.ignoreCase ? undefined : valueType(rules),
     );
+    this.verbatim = plan.parts.length > 0 && plan.parts.every(({ column }, n) => !this.types[n] && column === this.columns[0] + n);
   }
 
   /** Replaces the keys with those of rows `from` up to `to`, at most GROUP of them. */
   encode(batch: Batch, from: number, to: number): void {
     this.clear();
-    if (this.types.length === 1 && this.types[0] === undefined) this.copyColumn(batch, from, to);
-    else for (let row = from; row < to; row++) this.encodeParts(batch, row);
+    if (this.verbatim) return this.copyKeys(batch, from, to);
+    for (let row = from; row < to; row++) this.encodeParts(batch, row);
     // In a pass of its own, because reading a word that two stores have just made stalls the processor.
     const { view, starts, lengths, hashes } = this;
     const { seed } = this.plan;
     for (let i = 0, count = to - from; i < count; i++) hashes[i] = hashKey(view, starts[i], lengths[i], seed);
   }
 
-  private copyColumn(batch: Batch, from: number, to: number): void {
+  override adopt(buffer: ArrayBufferLike): void {
+    super.adopt(buffer);
+    this.words = new Int32Array(buffer, 0, buffer.byteLength >> 2);
+  }
+
+  private copyKeys(batch: Batch, from: number, to: number): void {
     const { starts: fields, view: source } = batch;
+    const { starts, lengths, hashes, states } = this;
+    const { seed, matchNulls } = this.plan;
+    const parts = this.columns.length;
     const stride = batch.width + 1;
-    const empty = this.plan.matchNulls ? KEY_WHOLE : KEY_NULL;
-    let entry = from * stride + this.columns[0];
-    for (let row = from; row < to; row++, entry += stride) {
-      const start = fields[entry];
-      const end = fields[entry + 1] - 1;
-      const begin = this.used;
-      if (begin + end - start > this.capacity) this.reserve(end - start);
-      this.used = copyText(source, start, end, this.view, begin);
-      this.close(begin, start === end ? empty : KEY_WHOLE);
+    const first = from * stride + this.columns[0];
+    const count = (this.count = to - from);
+    let used = 0;
+    for (let i = 0, entry = first; i < count; i++, entry += stride) {
+      const length = fields[entry + parts] - 1 - fields[entry];
+      let state = KEY_WHOLE;
+      for (let n = entry; n < entry + parts; n++) if (fields[n + 1] - fields[n] === 1 && !matchNulls) state = KEY_NULL;
+      starts[i] = used;
+      lengths[i] = length;
+      states[i] = state;
+      used += padded(length);
+    }
+    this.reserve(used);
+    this.used = used;
+    const { words } = this;
+    const multiplier = multiplierOf(seed);
+    for (let i = 0, entry = first, word = 0; i < count; i++, entry += stride) {
+      const length = lengths[i];
+      let hash = seed ^ length;
+      let at = fields[entry];
+      for (const end = word + (length >> 2); word < end; at += 4) hash = mix(hash, (words[word++] = source.getInt32(at, true)), multiplier);
+      if (length & 3) hash = mix(hash, (words[word++] = source.getInt32(at, true) & ~(-1 << (length << 3))), multiplier);
+      hashes[i] = finish(hash);
     }
   }
 

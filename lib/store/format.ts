@@ -48,7 +48,8 @@ export const FILLER = -1;
 
 export const recordSize = (view: DataView, record: number): number => view.getInt32(record, true);
 export const keyLength = (view: DataView, record: number): number => view.getInt32(record + 4, true);
-export const payloadOf = (view: DataView, record: number): number => record + RECORD_HEADER + padded(keyLength(view, record));
+export const payloadOffset = (keyBytes: number): number => RECORD_HEADER + padded(keyBytes);
+export const payloadOf = (view: DataView, record: number): number => record + payloadOffset(keyLength(view, record));
 
 export function hasKey(view: DataView, record: number, keys: Keys, i: number): boolean {
   const length = keys.lengths[i];

@@ -7,15 +7,15 @@ import { Spill } from './spill.js';
 
 /** Slots after the last home. With a seeded hash and a third of the slots empty, no cluster gets near this long. */
 export const OVERFLOW = 2048;
-/** The share of the homes that is taken, where no two records have the same key. */
-const LOAD = 0.65;
+/** Half the homes stay empty, so that few searches leave their first cache line. Past this many, a third does, to save room. */
+const SPARSE_HOMES = 2 ** 24;
 const CHUNK_PAIRS = 2 ** 16;
 /** An index larger than this is built in ranges even where it would fit, because a range stays in the processor's cache. */
 const WHOLE_BYTES = 2 ** 26;
 const RANGE_BYTES = 2 ** 22;
 const MAX_RANGES = 1024;
 
-const homesFor = (count: number): number => Math.ceil(count / LOAD) + 1;
+const homesFor = (count: number): number => Math.max(Math.min(count * 2, SPARSE_HOMES), Math.ceil(count * 1.5)) + 1;
 const overflowFor = (count: number): number => Math.min(count, OVERFLOW) + 1;
 export const slotCount = (count: number): number => homesFor(count) + overflowFor(count);
 

@@ -7,7 +7,8 @@ import { LookstageError, shown } from '../../rows/errors.js';
 import { type Column, MAX_COLUMNS, type ValueFormat, columnFinder, findName, nameFinder } from '../../rows/schema.js';
 import { type Shard, shardText } from '../../rows/shards.js';
 import { boundSign } from '../../stages/lookup/conditions.js';
-import { CONSTANT, INPUT, type LookupPlan, REFERENCE } from '../../stages/lookup/operator.js';
+import { CONSTANT, INPUT, type JoinPlan, REFERENCE } from '../../stages/lookup/joiner.js';
+import type { LookupPlan } from '../../stages/lookup/operator.js';
 import { untyped } from './build.js';
 
 /** The rows that reach a stage. */
@@ -76,7 +77,7 @@ function bindOutput(
   settings: LookupSettings,
   input: Shape,
   returned: Returned[],
-): Pick<LookupPlan, 'hit' | 'miss' | 'constants'> & { columns: Column[] } {
+): JoinPlan & { columns: Column[] } {
   const { replace, matched } = settings;
   const defaults = defaultsOf(settings, returned);
   const columns = [...input.columns];

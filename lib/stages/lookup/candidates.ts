@@ -12,7 +12,8 @@ export class Candidates {
   memory: Memory;
   private readonly table: Table;
   private readonly keys: Keys;
-  private i = 0;
+  /** The entry of the table that is selected. */
+  key = 0;
   private readonly held = new ByteBuffer();
 
   constructor(table: Table, keys: Keys) {
@@ -23,16 +24,16 @@ export class Candidates {
 
   /** Turns to key `i` of the last probe, which has a list. */
   select(i: number): void {
-    this.i = i;
+    this.key = i;
   }
 
   get length(): number {
-    return this.table.listLength(this.i);
+    return this.table.listLength(this.key);
   }
 
   /** Member `n` of the list, or 0 where that belongs to another key with the same hash. */
   member(n: number): number {
-    return this.table.listed(this.keys, this.i, n) ? this.table.ref(this.i) : 0;
+    return this.table.listed(this.keys, this.key, n) ? this.table.ref(this.key) : 0;
   }
 
   /** All the key's members, in the order of the reference. */
@@ -45,7 +46,7 @@ export class Candidates {
 
   /** The address of a member's row. It is good until the next call. */
   row(member: number): number {
-    const { table, i } = this;
+    const { table, key: i } = this;
     const record = table.moveTo(i, member);
     const region = (this.memory = table.regions[table.region[i]]);
     return payloadOf(region.view, record);

@@ -55,6 +55,11 @@ export class Test {
   }
 }
 
+export function allHold(tests: readonly Test[], batch: Batch, row: number, memory: Memory, stored: number): boolean {
+  for (let t = 0; t < tests.length; t++) if (!tests[t].holds(batch, row, memory, stored)) return false;
+  return true;
+}
+
 export interface OrderPlan {
   field: number;
   rules: ValueRules;

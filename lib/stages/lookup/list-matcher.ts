@@ -1,14 +1,12 @@
 import type { Batch } from '../../rows/batch.js';
-import type { Memory } from '../../rows/bytes.js';
 import { GROUP, type Keys } from '../../rows/keys.js';
-import { payloadOf } from '../../store/format.js';
+import { payloadOffset } from '../../store/format.js';
 import { rowWidth } from '../../store/stored-row.js';
 import type { Table } from '../../store/table.js';
 import { Bound } from './bound.js';
 import { Candidates } from './candidates.js';
-import type { FieldOrder, Test } from './conditions.js';
+import { type FieldOrder, type Test, allHold } from './conditions.js';
 import { IndexBudget, ORDER_BYTES, RANGE_BYTES } from './index-budget.js';
-import { type Matcher, allHold } from './matchers.js';
 import { NONE, RangeIndex, SEVERAL, type Search } from './range-index.js';
 
 /** A key with at most this many rows is searched from end to end, unless they have to be sorted. */
@@ -21,8 +19,7 @@ interface ListRules {
 }
 
 /** For a static cache, where a key may have any number of rows. */
-export class ListMatcher implements Matcher, Search {
-  memory!: Memory;
+export class ListMatcher implements Search {
   readonly best: boolean;
   readonly limit: number;
   private readonly table: Table;
@@ -61,22 +58,27 @@ export class ListMatcher implements Matcher, Search {
     this.others = tests.filter((test) => !indexed.includes(test));
   }
 
-  narrow(batch: Batch, from: number): void {
-    if (this.tests.length === 0) return;
+  /** Follows each probe. Where a key has just one row to offer and it matches, sets `found[i]` to its offset in its record; else to 0. */
+  settle(batch: Batch, from: number, found: Int32Array): void {
     if (this.bounds.length > 0 && this.findIndexes()) this.searchIndexes(batch, from);
     const { table, indexOf } = this;
     const { region, list } = table;
-    for (let i = 0, count = this.keys.count; i < count; i++) {
-      const tests = indexOf[i] ? this.others : this.tests;
-      if (tests.length === 0 || region[i] < 0 || list[i] !== 0) continue;
-      const record = table.record(i);
+    const { count, lengths } = this.keys;
+    const tested = this.tests.length > 0;
+    for (let i = 0; i < count; i++) {
+      found[i] = 0;
+      if (region[i] < 0 || list[i] !== 0) continue;
+      const offset = payloadOffset(lengths[i]);
+      const stored = table.record(i) + offset;
       const memory = table.regions[region[i]];
-      if (!allHold(tests, batch, from + i, memory, payloadOf(memory.view, record))) region[i] = -1;
+      // A row of no fields is how a partial cache remembers that its source lacks the key.
+      if (rowWidth(memory.view, stored) === 0) continue;
+      if (!tested || allHold(indexOf[i] ? this.others : this.tests, batch, from + i, memory, stored)) found[i] = offset;
     }
   }
 
+  /** For a key that is there and not settled: how many rows match. At most 1 where one is picked, and 2 where more are an error. */
   match(batch: Batch, row: number, i: number): number {
-    // All that is left without a list is the row of no fields by which a partial cache remembers that its source lacks the key.
     if (this.table.list[i] === 0) return 0;
     const { matches, rows } = this;
     this.batch = batch;
@@ -93,10 +95,10 @@ export class ListMatcher implements Matcher, Search {
     return count;
   }
 
-  row(n: number): number {
-    const row = this.rows.row(this.matches[n]);
-    this.memory = this.rows.memory;
-    return row;
+  /** Moves the table's entry to match `n`, and returns the offset of its row in the record. */
+  moveTo(n: number): number {
+    this.rows.row(this.matches[n]);
+    return payloadOffset(this.keys.lengths[this.rows.key]);
   }
 
   accepts(member: number): boolean {

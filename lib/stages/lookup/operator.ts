@@ -1,26 +1,18 @@
-import { type BadRow, Batch } from '../../rows/batch.js';
+import type { BadRow, Batch } from '../../rows/batch.js';
 import { shown } from '../../rows/errors.js';
 import { GROUP, KEY_MISFIT, KEY_WHOLE, KeyEncoder, type KeyPlan } from '../../rows/keys.js';
 import { type Shard, ShardCheck } from '../../rows/shards.js';
-import { TimeReader } from '../../rows/time.js';
-import { misfit } from '../../rows/values.js';
-import { payloadOf } from '../../store/format.js';
 import type { SegmentHandle } from '../../store/segment.js';
-import { addStored, rowWidth } from '../../store/stored-row.js';
 import { Table } from '../../store/table.js';
 import { type Operator, type Outcome, swap } from '../step.js';
 import { TypeCheck, type TypedColumn } from '../type-check.js';
 import { FieldOrder, type OrderPlan, Test, type TestPlan } from './conditions.js';
+import { type JoinPlan, Joiner } from './joiner.js';
 import { ListMatcher } from './list-matcher.js';
-import { type Matcher, VersionMatcher } from './matchers.js';
 import { type MissedKey, MissTally } from './miss-tally.js';
+import { VersionMatcher } from './version-matcher.js';
 
-/** Where a piece of an output row comes from. */
-export const INPUT = 0;
-export const REFERENCE = 1;
-export const CONSTANT = 2;
-
-export interface LookupPlan {
+export interface LookupPlan extends JoinPlan {
   kind: 'lookup';
   segments: SegmentHandle[];
   dynamic: boolean;
@@ -41,10 +33,6 @@ export interface LookupPlan {
   onMultiple: string;
   onMiss: string;
   width: number;
-  /** The output row for a match and for a miss, as triples of where from, first column and count. */
-  hit: number[];
-  miss: number[];
-  constants: (string | null)[];
 }
 
 export interface LookupOutcome extends Outcome {
@@ -54,21 +42,21 @@ export interface LookupOutcome extends Outcome {
   misses: MissedKey[];
 }
 
+/** In the place of a count of matches: the row has none, and is written all the same. */
+const KEPT = -1;
+
 /** One thread's half of a lookup stage: it probes the cache and writes the enriched rows. */
 class Lookup {
   private readonly plan: LookupPlan;
   private readonly keys: KeyEncoder;
   private readonly shard?: ShardCheck;
   private readonly table: Table;
-  private readonly matcher: Matcher;
+  /** A dynamic cache has the first, and any other the second. */
+  private readonly versions?: VersionMatcher;
+  private readonly lists?: ListMatcher;
+  private readonly joiner: Joiner;
   private readonly types: TypeCheck;
-  private readonly asOf?: TimeReader;
-  private readonly hit: Int32Array;
-  private readonly miss: Int32Array;
-  private readonly constants = new Batch();
   private readonly tally = new MissTally();
-  /** Whether a key's only row is its match, with nothing else to check. */
-  private readonly keyDecides: boolean;
   private readonly manyAreBad: boolean;
   private readonly missIsBad: boolean;
   private readonly missIsKept: boolean;
@@ -83,15 +71,10 @@ class Lookup {
     this.keys = new KeyEncoder(plan.key);
     this.shard = plan.shard && new ShardCheck(plan.key, plan.shard);
     this.table = new Table(plan.segments, plan.share);
+    this.versions = plan.dynamic ? new VersionMatcher(this.table, this.keys, tests, plan.asOf) : undefined;
+    this.lists = plan.dynamic ? undefined : new ListMatcher(this.table, this.keys, tests, orders, plan);
+    this.joiner = new Joiner(this.table, plan);
     this.types = new TypeCheck(plan.checks);
-    this.asOf = plan.asOf && new TimeReader(plan.asOf.rules);
-    this.matcher = plan.dynamic
-      ? new VersionMatcher(this.table, tests, this.asOf)
-      : new ListMatcher(this.table, this.keys, tests, orders, plan);
-    this.hit = Int32Array.from(plan.hit);
-    this.miss = Int32Array.from(plan.miss);
-    this.constants.reset(plan.constants.length + 1).addRow([...plan.constants, null], 0);
-    this.keyDecides = !plan.dynamic;
     this.manyAreBad = plan.onMultiple === 'error';
     this.missIsBad = plan.onMiss === 'fail' || plan.onMiss === 'reject';
     this.missIsKept = !this.missIsBad && plan.onMiss !== 'drop';
@@ -106,83 +89,70 @@ class Lookup {
     for (let from = 0; from < batch.rows; from += GROUP) {
       keys.encode(batch, from, Math.min(batch.rows, from + GROUP));
       this.table.probe(keys);
-      this.matcher.narrow?.(batch, from);
+      (this.versions ?? this.lists)?.settle(batch, from, this.joiner.found);
       this.enrich(batch, from, out);
     }
     return { bad: this.bad, read: batch.rows, matched: this.matched, missed: this.missed, misses: this.tally.drain(batch, keys) };
   }
 
+  /** Rows that give one output row each are written in stretches. */
   private enrich(batch: Batch, from: number, out: Batch): void {
-    const { keys, matcher, asOf, table, hit, keyDecides } = this;
-    const { region, list } = table;
-    for (let i = 0; i < keys.count; i++) {
-      const row = from + i;
-      if (keyDecides && region[i] >= 0 && list[i] === 0) {
-        const record = table.record(i);
-        const { view } = table.regions[region[i]];
-        const stored = payloadOf(view, record);
-        if (rowWidth(view, stored) > 0) {
-          this.matched++;
-          this.write(hit, batch, row, view, stored, out);
-          continue;
-        }
-      }
-      const fault = keys.states[i] >= KEY_MISFIT ? keys.fault(batch, row, keys.states[i]) : this.types.fault(batch, row);
-      if (fault !== undefined) {
-        this.bad.push(batch.badRow(row, fault));
+    const { joiner } = this;
+    const { found } = joiner;
+    const { count } = this.keys;
+    let first = 0;
+    let settled = 0;
+    for (let i = 0; i < count; i++) {
+      if (found[i] !== 0) {
+        settled++;
         continue;
       }
-      const timed = asOf === undefined ? 1 : this.readTime(batch, row, asOf);
-      if (timed < 0) continue;
-      const count = region[i] >= 0 && timed > 0 ? matcher.match(batch, row, i) : 0;
-      if (count === 0) {
-        this.onMiss(batch, row, i, out);
-      } else if (count > 1 && this.manyAreBad) {
-        const several = `${this.describe(batch, row)} matches several rows of ${this.plan.label}`;
-        this.bad.push(batch.badRow(row, `${several}; choose with --on-multiple first, last or all`));
-      } else {
-        this.matched++;
-        for (let n = 0; n < count; n++) {
-          const stored = matcher.row(n);
-          this.write(hit, batch, row, matcher.memory.view, stored, out);
-        }
+      const matches = this.decide(batch, from + i, i);
+      if (matches === KEPT) continue;
+      if (first < i) joiner.write(batch, from, first, i, out);
+      first = i + 1;
+      for (let n = 0; n < matches; n++) {
+        found[i] = (this.lists as ListMatcher).moveTo(n);
+        joiner.write(batch, from, i, i + 1, out);
       }
     }
+    joiner.write(batch, from, first, count, out);
+    this.matched += settled;
   }
 
-  /** 1 where the row has a time, 0 where it is null, and -1 where the row is bad. */
-  private readTime(batch: Batch, row: number, reader: TimeReader): number {
-    const { name, column, rules } = this.plan.asOf as TypedColumn;
-    const start = batch.start(row, column);
-    const end = batch.end(row, column);
-    if (start === end) return 0;
-    if (reader.read(batch.bytes, start, end)) return 1;
-    this.bad.push(batch.badRow(row, misfit(name, batch.value(row, column) ?? '', rules)));
-    return -1;
+  /** For a row that is not settled: how many of its key's listed rows to write, or KEPT. */
+  private decide(batch: Batch, row: number, i: number): number {
+    const { keys, lists } = this;
+    const state = keys.states[i];
+    const fault = state >= KEY_MISFIT ? keys.fault(batch, row, state) : (this.types.fault(batch, row) ?? this.versions?.fault(batch, row));
+    if (fault !== undefined) return this.refuse(batch, row, fault);
+    const matches = lists && this.table.region[i] >= 0 ? lists.match(batch, row, i) : 0;
+    if (matches === 0) return this.onMiss(batch, row, i);
+    if (matches > 1 && this.manyAreBad) {
+      const several = `${this.describe(batch, row)} matches several rows of ${this.plan.label}`;
+      return this.refuse(batch, row, `${several}; choose with --on-multiple first, last or all`);
+    }
+    this.matched++;
+    return matches;
   }
 
-  private onMiss(batch: Batch, row: number, i: number, out: Batch): void {
+  private onMiss(batch: Batch, row: number, i: number): number {
     if (this.shard && this.keys.states[i] === KEY_WHOLE) {
       this.shard.find(batch, row, row + 1);
       const stray = this.shard.fault(batch, row, 0);
-      if (stray !== undefined) return void this.bad.push(batch.badRow(row, stray, 'fatal'));
+      if (stray !== undefined) return this.refuse(batch, row, stray, 'fatal');
     }
     this.missed++;
     if (this.plan.key.parts.length > 0) this.tally.add(this.keys.hashes[i], row);
-    if (this.missIsKept) this.write(this.miss, batch, row, batch.view, 0, out);
-    if (!this.missIsBad) return;
+    if (!this.missIsBad) return this.missIsKept ? KEPT : 0;
     const reason = `${this.describe(batch, row)} has no match in ${this.plan.label}`;
-    const fatal = this.plan.onMiss === 'fail';
-    this.bad.push(batch.badRow(row, fatal ? `${reason}; add it there, or choose another --on-miss` : reason, fatal ? 'fatal' : 'miss'));
+    if (this.plan.onMiss === 'reject') return this.refuse(batch, row, reason, 'miss');
+    return this.refuse(batch, row, `${reason}; add it there, or choose another --on-miss`, 'fatal');
   }
 
-  private write(pieces: Int32Array, batch: Batch, row: number, view: DataView, stored: number, out: Batch): void {
-    out.beginRow(batch.lines[row]);
-    for (let p = 0; p < pieces.length; p += 3) {
-      if (pieces[p] === REFERENCE) addStored(out, view, stored, pieces[p + 1], pieces[p + 2]);
-      else out.addFields(pieces[p] === INPUT ? batch : this.constants, pieces[p] === INPUT ? row : 0, pieces[p + 1], pieces[p + 2]);
-    }
-    out.endRow();
+  private refuse(batch: Batch, row: number, reason: string, kind?: BadRow['kind']): 0 {
+    this.bad.push(batch.badRow(row, reason, kind));
+    return 0;
   }
 
   private describe(batch: Batch, row: number): string {
