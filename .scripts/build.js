@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { PISCINA_WORKER, bundledPackages, licences } from './bundled-packages.js';
 import { writeCodeCaches } from './code-cache.js';
+import { inlineConstants } from './inline-constants.js';
 import { jobSchema } from './job-schema.js';
 
 const shared = { platform: 'node', target: 'node20', logLevel: 'warning' };
@@ -34,11 +35,10 @@ async function buildBundles(entryPoints) {
     format: 'cjs',
     bundle: true,
     packages: 'external',
-    // Inlines numeric constants, which bundling would otherwise turn into variables that the hot loops must load.
     minifySyntax: true,
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': '__filename' },
-    plugins: [parquetApart, bundledPackages],
+    plugins: [inlineConstants, parquetApart, bundledPackages],
   });
   // For each `import fs from`, esbuild would make a getter for every function of the module, at every start.
   for (const file of Object.keys(entryPoints).map((name) => `dist/${name}.cjs`)) {
