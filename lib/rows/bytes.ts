@@ -11,6 +11,11 @@ export function memoryOver(buffer: ArrayBufferLike): Memory {
   return { bytes: Buffer.from(buffer), view: new DataView(buffer) };
 }
 
+/** For what is aligned to words. Reading one this way takes a third of the instructions that a DataView does. */
+export function wordsOver(buffer: ArrayBufferLike): Int32Array {
+  return new Int32Array(buffer, 0, buffer.byteLength >> 2);
+}
+
 export function sharedInts(length: number): Int32Array {
   return new Int32Array(new SharedArrayBuffer(length * 4));
 }
@@ -52,13 +57,18 @@ export function copyText(from: DataView, start: number, end: number, to: DataVie
   }
   const last = (end - 8) | 0;
   let i = start;
+  // Both reads come first, because after each write the compiler checks both views again.
   for (let j = (i + 8) | 0; j < last; i = (i + 16) | 0, j = (j + 16) | 0) {
-    to.setFloat64((i + shift) | 0, from.getFloat64(i, true), true);
-    to.setFloat64((j + shift) | 0, from.getFloat64(j, true), true);
+    const first = from.getFloat64(i, true);
+    const second = from.getFloat64(j, true);
+    to.setFloat64((i + shift) | 0, first, true);
+    to.setFloat64((j + shift) | 0, second, true);
   }
   i = Math.min(i, last);
-  to.setFloat64((i + shift) | 0, from.getFloat64(i, true), true);
-  to.setFloat64((last + shift) | 0, from.getFloat64(last, true), true);
+  const first = from.getFloat64(i, true);
+  const second = from.getFloat64(last, true);
+  to.setFloat64((i + shift) | 0, first, true);
+  to.setFloat64((last + shift) | 0, second, true);
   return (end + shift) | 0;
 }
 

@@ -1,5 +1,5 @@
 import type { Batch } from './batch.js';
-import { ByteBuffer, copyText } from './bytes.js';
+import { ByteBuffer, copyText, wordsOver } from './bytes.js';
 import { COMMA } from './field.js';
 import { type ValueRules, type ValueType, misfit, valueType } from './values.js';
 
@@ -50,10 +50,16 @@ export function randomSeed(): number {
 /** Up to GROUP keys, each padded with zeros to whole words. */
 export class Keys extends ByteBuffer {
   count = 0;
+  words = wordsOver(this.bytes.buffer);
   readonly starts = new Int32Array(GROUP);
   readonly lengths = new Int32Array(GROUP);
   readonly hashes = new Int32Array(GROUP);
   readonly states = new Int32Array(GROUP);
+
+  override adopt(buffer: ArrayBufferLike): void {
+    super.adopt(buffer);
+    this.words = wordsOver(buffer);
+  }
 
   clear(): void {
     this.count = this.used = 0;
@@ -96,7 +102,6 @@ export class KeyEncoder extends Keys {
   private readonly types: (ValueType | undefined)[];
   /** Whether the parts are plain text in neighbouring columns, so that a row already holds its key. */
   private readonly verbatim: boolean;
-  private words = new Int32Array(this.bytes.buffer);
 
   constructor(plan: KeyPlan) {
     super();
@@ -117,11 +122,6 @@ export class KeyEncoder extends Keys {
     const { view, starts, lengths, hashes } = this;
     const { seed } = this.plan;
     for (let i = 0, count = to - from; i < count; i++) hashes[i] = hashKey(view, starts[i], lengths[i], seed);
-  }
-
-  override adopt(buffer: ArrayBufferLike): void {
-    super.adopt(buffer);
-    this.words = new Int32Array(buffer, 0, buffer.byteLength >> 2);
   }
 
   private copyKeys(batch: Batch, from: number, to: number): void {

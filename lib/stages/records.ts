@@ -1,11 +1,12 @@
 import { type BadRow, Batch } from '../rows/batch.js';
+import type { ByteBuffer } from '../rows/bytes.js';
 import { Comparer, satisfies } from '../rows/comparer.js';
-import { GROUP, KEY_MISFIT, KeyEncoder, type KeyPlan } from '../rows/keys.js';
+import { GROUP, KEY_MISFIT, KEY_WHOLE, KeyEncoder, type KeyPlan } from '../rows/keys.js';
 import { copyRow, runsOf } from '../rows/runs.js';
 import type { ValueRules } from '../rows/values.js';
 import { beginRecord, endRecord } from '../store/format.js';
 import { storeRow } from '../store/stored-row.js';
-import type { Operator, Outcome } from './step.js';
+import type { Operator, Outcome, Work } from './step.js';
 import { TypeCheck, type TypedColumn } from './type-check.js';
 
 export interface RecordsPlan {
@@ -36,39 +37,71 @@ function filterOf({ column, operator, literal, rules }: RecordsPlan['where'][num
   };
 }
 
-/** Turns a reference's rows into the records of a static cache. They are left in the notes, end to end. */
-export function recordsOperator(plan: RecordsPlan): Operator<RecordsOutcome> {
-  const keys = new KeyEncoder(plan.key);
-  const types = new TypeCheck(plan.checks);
-  const filters = plan.where.map(filterOf);
-  const runs = runsOf(plan.columns);
+/** One thread's maker of records. */
+class Recorder {
+  private readonly keys: KeyEncoder;
+  private readonly types: TypeCheck;
+  private readonly filters: ReturnType<typeof filterOf>[];
+  private readonly runs: Int32Array;
+  private readonly width: number;
+  /** Whether a row with a whole key needs no further look. */
+  private readonly takesAll: boolean;
+  private bad: BadRow[] = [];
+  private hashes = new Int32Array(0);
+  private count = 0;
 
-  function passes(batch: Batch, row: number): boolean {
+  constructor(plan: RecordsPlan) {
+    this.keys = new KeyEncoder(plan.key);
+    this.types = new TypeCheck(plan.checks);
+    this.filters = plan.where.map(filterOf);
+    this.runs = runsOf(plan.columns);
+    this.width = plan.columns.length;
+    this.takesAll = plan.checks.length + plan.where.length === 0;
+  }
+
+  run({ batch, spare, notes }: Work): RecordsOutcome {
+    this.bad = [];
+    this.hashes = new Int32Array(batch.rows);
+    this.count = notes.used = 0;
+    notes.reserve(batch.used + batch.rows * (32 + this.width));
+    for (let from = 0; from < batch.rows && this.bad.length === 0; from += GROUP) {
+      this.keys.encode(batch, from, Math.min(batch.rows, from + GROUP));
+      this.record(batch, from, spare, notes);
+    }
+    return { bad: this.bad, hashes: this.hashes.subarray(0, this.count) };
+  }
+
+  private record(batch: Batch, from: number, spare: Batch, out: ByteBuffer): void {
+    const { keys, runs, width, takesAll } = this;
+    for (let i = 0; i < keys.count; i++) {
+      const row = from + i;
+      if (!(takesAll && keys.states[i] === KEY_WHOLE) && !this.takes(batch, row, keys.states[i])) continue;
+      this.hashes[this.count++] = keys.hashes[i];
+      const record = beginRecord(out, keys, i);
+      if (runs.length === 2) {
+        storeRow(batch, row, out, runs[0], width);
+      } else {
+        copyRow(batch, row, runs, spare.reset(width));
+        storeRow(spare, 0, out);
+      }
+      endRecord(out, record);
+    }
+  }
+
+  private takes(batch: Batch, row: number, state: number): boolean {
+    const { filters } = this;
+    const fault = state >= KEY_MISFIT ? this.keys.fault(batch, row, state) : this.types.fault(batch, row);
+    if (fault !== undefined) {
+      this.bad.push(batch.badRow(row, fault));
+      return false;
+    }
     for (let i = 0; i < filters.length; i++) if (!filters[i](batch, row)) return false;
     return true;
   }
+}
 
-  return ({ batch, spare, notes }) => {
-    const whole = runs.length === 2 && runs[1] === batch.width;
-    const bad: BadRow[] = [];
-    const hashes = new Int32Array(batch.rows);
-    let count = 0;
-    notes.used = 0;
-    notes.reserve(whole ? batch.used + batch.rows * (32 + batch.width) : 0);
-    for (let from = 0; from < batch.rows && bad.length === 0; from += GROUP) {
-      keys.encode(batch, from, Math.min(batch.rows, from + GROUP));
-      for (let i = 0; i < keys.count; i++) {
-        const row = from + i;
-        const fault = keys.states[i] >= KEY_MISFIT ? keys.fault(batch, row, keys.states[i]) : types.fault(batch, row);
-        if (fault !== undefined) bad.push(batch.badRow(row, fault));
-        if (fault !== undefined || !passes(batch, row)) continue;
-        hashes[count++] = keys.hashes[i];
-        const record = beginRecord(notes, keys, i);
-        if (!whole) copyRow(batch, row, runs, spare.reset(plan.columns.length));
-        storeRow(whole ? batch : spare, whole ? row : 0, notes);
-        endRecord(notes, record);
-      }
-    }
-    return { bad, hashes: hashes.subarray(0, count) };
-  };
+/** Turns a reference's rows into the records of a static cache. They are left in the notes, end to end. */
+export function recordsOperator(plan: RecordsPlan): Operator<RecordsOutcome> {
+  const recorder = new Recorder(plan);
+  return (work) => recorder.run(work);
 }

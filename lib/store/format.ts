@@ -51,14 +51,14 @@ export const keyLength = (view: DataView, record: number): number => view.getInt
 export const payloadOffset = (keyBytes: number): number => RECORD_HEADER + padded(keyBytes);
 export const payloadOf = (view: DataView, record: number): number => record + payloadOffset(keyLength(view, record));
 
-export function hasKey(view: DataView, record: number, keys: Keys, i: number): boolean {
+export function hasKey(words: Int32Array, record: number, keys: Keys, i: number): boolean {
   const length = keys.lengths[i];
-  if (keyLength(view, record) !== length) return false;
-  const asked = keys.view;
-  const shift = (record + RECORD_HEADER - keys.starts[i]) | 0;
+  if (words[(record >> 2) + 1] !== length) return false;
+  const asked = keys.words;
   let difference = 0;
-  for (let at = keys.starts[i], end = at + length; at < end; at = (at + 4) | 0)
-    difference |= asked.getInt32(at, true) ^ view.getInt32((at + shift) | 0, true);
+  for (let n = 0, held = (record + RECORD_HEADER) >> 2, at = keys.starts[i] >> 2, count = (length + 3) >> 2; n < count; n++) {
+    difference |= asked[(at + n) | 0] ^ words[(held + n) | 0];
+  }
   return difference === 0;
 }
 
@@ -68,10 +68,10 @@ export function beginRecord(out: ByteBuffer, keys: Keys, i: number): number {
   const length = keys.lengths[i];
   out.reserve(RECORD_HEADER + length + 4);
   const { view } = out;
-  const from = keys.view;
+  const { words } = keys;
   let at = record + RECORD_HEADER;
   view.setInt32(record + 4, length, true);
-  for (let word = keys.starts[i], end = word + length; word < end; word += 4, at += 4) view.setInt32(at, from.getInt32(word, true), true);
+  for (let word = keys.starts[i] >> 2, end = at + length; at < end; at += 4) view.setInt32(at, words[word++], true);
   out.used = at;
   return record;
 }

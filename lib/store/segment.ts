@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { type Memory, SLACK, memoryOver } from '../rows/bytes.js';
+import { type Memory, SLACK, memoryOver, wordsOver } from '../rows/bytes.js';
 import { LookstageError, hasCode } from '../rows/errors.js';
 import { PAGE, type SegmentInfo, WINDOW, checksum, checksumStart, checksumsAt, fileBytes, recordSize, wholePages } from './format.js';
 import { readFully } from './scratch-file.js';
@@ -80,11 +80,12 @@ const LARGE_RECORD = 8 * PAGE;
 
 /**
  * One thread's way into a region. A resident region is addressed directly. Any other reads the pages that are asked for
- * into a buffer of its own, where they stay until `release`; `bytes` and `view` may be new objects after every fetch.
+ * into a buffer of its own, where they stay until `release`; its views may be new objects after every fetch.
  */
 export class Region implements Memory {
   bytes: Buffer;
   view: DataView;
+  words: Int32Array;
   readonly resident: boolean;
   readonly size: number;
   /** The address at which the bytes of the last fetch run out. */
@@ -108,6 +109,7 @@ export class Region implements Memory {
     const { position, size } = regionsOf(handle.info)[region];
     this.bytes = bytes;
     this.view = view;
+    this.words = wordsOver(bytes.buffer);
     this.resident = memory !== undefined;
     this.size = this.limit = size;
     this.position = position;
@@ -157,6 +159,7 @@ export class Region implements Memory {
       bytes.set(this.bytes.subarray(0, at));
       this.bytes = bytes;
       this.view = view;
+      this.words = wordsOver(bytes.buffer);
     }
     this.pages.read(this.position + offset - skipped, size, this.bytes, at);
     this.used = this.limit = at + size;

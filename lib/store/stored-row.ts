@@ -27,22 +27,20 @@ export function storedValue({ bytes, view }: Memory, row: number, field: number)
   return field >= rowWidth(view, row) ? null : fieldValue(bytes, fieldStart(view, row, field), fieldEnd(view, row, field));
 }
 
-/** Appends a row of a batch to `out`, and returns its address. */
-export function storeRow(batch: Batch, row: number, out: ByteBuffer): number {
-  const { starts, width } = batch;
-  const entry = row * (width + 1);
+/** Appends a row of a batch to `out`, or `width` of its fields from `first` on, and returns its address. */
+export function storeRow(batch: Batch, row: number, out: ByteBuffer, first = 0, width = batch.width): number {
+  const { starts } = batch;
+  const entry = row * (batch.width + 1) + first;
   const start = starts[entry];
   const length = starts[entry + width] - start;
   out.reserve(2 + width * 4 + length);
-  const { view, used: stored } = out;
+  const { bytes, view, used: stored } = out;
+  const header = (width << 1) | (length < 256 ? 0 : LONG);
   let at = stored + 2;
-  if (length < 256) {
-    view.setUint16(stored, width << 1, true);
-    for (let i = 1; i <= width; i++) view.setUint8(at++, starts[entry + i] - start);
-  } else {
-    view.setUint16(stored, (width << 1) | LONG, true);
-    for (let i = 1; i <= width; i++, at += 4) view.setInt32(at, starts[entry + i] - start, true);
-  }
+  bytes[stored] = header;
+  bytes[stored + 1] = header >> 8;
+  if (header & LONG) for (let i = 1; i <= width; i++, at += 4) view.setInt32(at, starts[entry + i] - start, true);
+  else for (let i = 1; i <= width; i++) bytes[at++] = starts[entry + i] - start;
   out.used = copyText(batch.view, start, start + length - 1, view, at);
   return stored;
 }

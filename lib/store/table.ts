@@ -144,25 +144,28 @@ export class Table {
 
   private findSlots(hashes: Int32Array, count: number, index: Region): void {
     const { open, homes, refs, list } = this;
-    let { view, limit } = index;
+    const { resident } = index;
+    let { words } = index;
     for (let n = 0; n < count; n++) {
       const i = open[n];
       const hash = hashes[i];
       let offset = homes[n];
-      // A page that is not resident has to be fetched at once, and another whenever the slots run on past it.
-      let at = index.resident ? offset : limit;
+      let word = offset >> 2;
       let ref = 0;
       let stored = 0;
       do {
-        if (at >= limit) {
-          index.release();
-          at = index.fetch(offset, 8);
-          ({ view, limit } = index);
+        // A page that is not resident has to be fetched at once, and another whenever the slots run on past it.
+        if (!resident) {
+          if (offset === homes[n] || offset % PAGE === 0) {
+            index.release();
+            word = index.fetch(offset, 8) >> 2;
+            words = index.words;
+          }
+          offset += 8;
         }
-        stored = view.getInt32(at, true);
-        ref = view.getInt32(at + 4, true);
-        at += 8;
-        offset += 8;
+        stored = words[word];
+        ref = words[(word + 1) | 0];
+        word = (word + 2) | 0;
       } while ((stored & ~LIST) !== hash && ref !== 0);
       const listed = -(stored & LIST);
       list[i] = ref & listed;
@@ -213,11 +216,13 @@ export class Table {
 
   private take(keys: Keys, i: number, index: number, ref: number): boolean {
     const number = index + 1 + windowOf(ref);
-    const record = this.fetch(number, offsetOf(ref));
-    if (!hasKey(this.regions[number].view, record, keys, i)) return false;
+    const region = this.regions[number];
+    const offset = offsetOf(ref);
+    const record = region.resident ? offset : this.fetch(number, offset);
+    if (!hasKey(region.words, record, keys, i)) return false;
     this.region[i] = number;
     this.addresses[i] = record;
-    this.offset[i] = offsetOf(ref);
+    this.offset[i] = offset;
     return true;
   }
 

@@ -155,7 +155,7 @@ export class Sightings {
     return this.withSegment(sighting.segment as SegmentInfo, (handle) => {
       for (const cursor = new RecordCursor(handle); cursor.next();) {
         const { bytes, view } = cursor.region;
-        if (!hasKey(view, cursor.record, key, 0)) continue;
+        if (!hasKey(cursor.region.words, cursor.record, key, 0)) continue;
         const payload = payloadOf(view, cursor.record);
         const length = view.getInt32(payload, true);
         const bits = inflateRawSync(bytes.subarray(payload + 4 + length, cursor.record + recordSize(view, cursor.record)));

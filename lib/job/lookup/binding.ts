@@ -73,11 +73,7 @@ function defaultsOf(settings: LookupSettings, returned: Returned[]): Map<Returne
   );
 }
 
-function bindOutput(
-  settings: LookupSettings,
-  input: Shape,
-  returned: Returned[],
-): JoinPlan & { columns: Column[] } {
+function bindOutput(settings: LookupSettings, input: Shape, returned: Returned[]): JoinPlan & { columns: Column[] } {
   const { replace, matched } = settings;
   const defaults = defaultsOf(settings, returned);
   const columns = [...input.columns];
