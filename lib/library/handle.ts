@@ -9,9 +9,10 @@ import { callContext, described } from '../options/context.js';
 import { type Declarations, type Options, parseOptions } from '../options/declare.js';
 import { cacheName, size } from '../options/scalars.js';
 import { LookstageError, messageOf, shown } from '../rows/errors.js';
+import { GROUP } from '../rows/keys.js';
 import { findName } from '../rows/schema.js';
 import { type Instant, TimeReader } from '../rows/time.js';
-import { Reader, openSnapshot } from './reader.js';
+import { type Found, type KeyTexts, Reader, openSnapshot } from './reader.js';
 
 const OPEN_OPTIONS = {
   ...CACHE_DIR_OPTION,
@@ -52,6 +53,8 @@ async function openExisting(folder: Folder): Promise<OpenCache> {
 /** A cache that was cleared and built again counts its generations from the start, but never repeats a file's name. */
 const editionOf = ({ generation, contents }: OpenCache): string => [generation, ...contents.state.segments.map(({ file }) => file)].join();
 
+const spelled = (key: KeyTexts): string => key.map(shown).join(', ');
+
 class Handle implements CacheHandle {
   readonly name: string;
   private reader: Reader | undefined;
@@ -72,15 +75,24 @@ class Handle implements CacheHandle {
   }
 
   get(key: Key): Row | undefined {
-    const rows = this.find(key);
-    if (rows.length <= 1) return rows.at(0);
-    throw new LookstageError('DATA', `The cache ${this.name} has ${rows.length} rows for the key ${this.spelled(key)}; use getAll.`);
+    const texts = this.textsOf(key);
+    return this.onlyRow(texts, this.open().rows(texts));
   }
 
   getMany(keys: Iterable<Key>): (Row | undefined)[] {
     this.open();
-    if (typeof keys === 'object' && keys !== null && Symbol.iterator in keys) return Array.from(keys, (key) => this.get(key));
-    throw new LookstageError('USAGE', `getMany takes a list of keys, not ${described(keys)}.`);
+    if (typeof keys !== 'object' || keys === null || !(Symbol.iterator in keys)) {
+      throw new LookstageError('USAGE', `getMany takes a list of keys, not ${described(keys)}.`);
+    }
+    const rows: (Row | undefined)[] = [];
+    const read = (group: KeyTexts[]): void =>
+      this.open()
+        .rowsOfGroup(group)
+        .forEach((found, i) => rows.push(this.onlyRow(group[i], found)));
+    const group: KeyTexts[] = [];
+    for (const key of keys) if (group.push(this.textsOf(key)) === GROUP) read(group.splice(0));
+    read(group);
+    return rows;
   }
 
   getAll(key: Key): Row[] {
@@ -127,19 +139,26 @@ class Handle implements CacheHandle {
     throw new LookstageError('USAGE', `The handle of the cache ${this.name} is closed; open another with openCache.`);
   }
 
-  private find(key: Key, when?: Instant | 'all'): Row[] {
-    const reader = this.open();
-    const rows = reader.rows(this.partsOf(key, reader.contents), when);
-    if (rows || reader.contents.kind !== 'partial') return rows ?? [];
-    const cause = `The cache ${this.name} is partial, and never asked its source about the key ${this.spelled(key)}`;
+  private find(key: Key, when: Instant | 'all'): Row[] {
+    const texts = this.textsOf(key);
+    return this.open().rows(texts, when) ?? this.noRows(texts);
+  }
+
+  private onlyRow(key: KeyTexts, found: Found): Row | undefined {
+    const rows = found ?? this.noRows(key);
+    if (rows.length <= 1) return rows[0];
+    throw new LookstageError('DATA', `The cache ${this.name} has ${rows.length} rows for the key ${spelled(key)}; use getAll.`);
+  }
+
+  /** Only a whole cache can tell that a key which it lacks has none. */
+  private noRows(key: KeyTexts): Row[] {
+    if (this.open().contents.kind !== 'partial') return [];
+    const cause = `The cache ${this.name} is partial, and never asked its source about the key ${spelled(key)}`;
     throw new LookstageError('CACHE_MISSING', `${cause}; look it up with --from, or build the cache whole.`);
   }
 
-  private spelled(key: Key): string {
-    return this.partsOf(key, this.open().contents).map(shown).join(', ');
-  }
-
-  private partsOf(key: unknown, { state: { definition } }: Contents): (string | null)[] {
+  private textsOf(key: unknown): KeyTexts {
+    const { definition } = this.open().contents.state;
     const names = definition.key;
     if (typeof key === 'string' && names.length === 1) return [key];
     const values = Array.isArray(key) ? key : isPart(key) ? [key] : this.valuesOf(key as Record<string, unknown>, names);

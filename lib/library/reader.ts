@@ -1,4 +1,4 @@
-// Synchronous reads of single keys from one snapshot of a named cache.
+// Synchronous reads by key from one snapshot of a named cache.
 import type { Contents } from '../cache/contents.js';
 import { keyEncoder, tableColumns } from '../cache/definition.js';
 import { lastEventBy, liveRow, rowAfter, versionRows } from '../cache/dynamic/entry.js';
@@ -28,12 +28,17 @@ export function openSnapshot(folder: Folder): Promise<OpenCache | undefined> {
   return openNamed(folder, { scratch: new ScratchFiles(), memory: 0, room: 0, readStripes: async () => {} }, { snapshot: true });
 }
 
+/** The values of a key's columns. */
+export type KeyTexts = (string | null)[];
+/** The rows of a key, or undefined where the cache has no record of it. */
+export type Found = Row[] | undefined;
+
 export class Reader {
   readonly contents: Contents;
   private readonly names: string[];
   private readonly fields: number[];
   private readonly blank: Row;
-  private readonly key = new Batch();
+  private readonly asked = new Batch();
   private readonly keys: KeyEncoder;
   private handles: SegmentHandle[];
   private table: Table;
@@ -58,48 +63,74 @@ export class Reader {
     this.table = new Table(this.handles);
   }
 
-  /**
-   * The rows of a key, or undefined where the cache has no record of it. A dynamic cache gives the version that is
-   * valid at `when`, or the current one, or all. A failure leaves the reader usable.
-   */
-  rows(parts: (string | null)[], when?: Instant | 'all'): Row[] | undefined {
-    if (!this.encode(parts)) return [];
+  /** A dynamic cache gives the version that is valid at `when`, or the current one, or all. A failure leaves the reader usable. */
+  rows(key: KeyTexts, when?: Instant | 'all'): Found {
     try {
-      if (++this.probes >= this.nextReview) this.warm();
-      const { table } = this;
-      table.probe(this.keys);
-      if (table.region[0] < 0) return undefined;
-      if (table.list[0] !== 0 && this.contents.kind !== 'dynamic') return this.listedRows();
-      const record = table.record(0);
-      const region = table.regions[table.region[0]];
-      const { view } = region;
-      const payload = payloadOf(view, record);
-      // A row of no fields is how a partial cache remembers that its source lacks the key.
-      if (this.contents.kind !== 'dynamic') return rowWidth(view, payload) > 0 ? [this.decode(region, payload)] : [];
-      if (when === 'all') return versionRows(view, payload).map((row) => this.decode(region, row));
-      const row = when ? rowAfter(view, payload, lastEventBy(view, payload, when.seconds, when.nanos)) : liveRow(view, payload);
-      return row < 0 ? [] : [this.decode(region, row)];
+      this.asked.reset(key.length);
+      this.ask(key);
+      this.probe();
+      return this.found(0, when);
     } catch (error) {
-      throw explainDamage(error, this.cache.folder as Folder, this.contents);
+      throw this.explained(error);
     }
   }
 
-  /** False for a key that can match nothing. */
-  private encode(parts: (string | null)[]): boolean {
-    const { key, keys } = this;
-    key.reset(parts.length).beginRow(0);
-    for (let i = 0; i < parts.length; i++) addText(key, parts[i]);
-    if (parts.length > 0) key.endRow();
-    keys.encode(key, 0, 1);
-    const state = keys.states[0];
-    if (state >= KEY_MISFIT) throw new LookstageError('DATA', printable(`In a key of ${this.cache.label}, ${keys.fault(key, 0, state)}.`));
-    return state === KEY_WHOLE;
+  /** The current `rows` of up to GROUP keys. They are probed together, so that their waits for memory overlap. */
+  rowsOfGroup(keys: KeyTexts[]): Found[] {
+    try {
+      this.asked.reset(this.contents.state.definition.key.length);
+      for (const key of keys) this.ask(key);
+      this.probe();
+      return keys.map((_, i) => this.found(i));
+    } catch (error) {
+      throw this.explained(error);
+    }
   }
 
-  private listedRows(): Row[] {
+  private explained(error: unknown): unknown {
+    return explainDamage(error, this.cache.folder as Folder, this.contents);
+  }
+
+  private ask(key: KeyTexts): void {
+    const { asked } = this;
+    asked.beginRow(0);
+    for (let i = 0; i < key.length; i++) addText(asked, key[i]);
+    if (key.length > 0) asked.endRow();
+    else asked.rows++;
+  }
+
+  private probe(): void {
+    const { asked, keys } = this;
+    keys.encode(asked, 0, asked.rows);
+    if ((this.probes += asked.rows) >= this.nextReview) this.warm();
+    this.table.probe(keys);
+  }
+
+  /** For key `i` of the last probe. */
+  private found(i: number, when?: Instant | 'all'): Found {
+    const { table, keys } = this;
+    const state = keys.states[i];
+    if (state >= KEY_MISFIT)
+      throw new LookstageError('DATA', printable(`In a key of ${this.cache.label}, ${keys.fault(this.asked, i, state)}.`));
+    if (state !== KEY_WHOLE) return [];
+    if (table.region[i] < 0) return undefined;
+    const isDynamic = this.contents.kind === 'dynamic';
+    if (table.list[i] !== 0 && !isDynamic) return this.listedRows(i);
+    const record = table.record(i);
+    const region = table.regions[table.region[i]];
+    const { view } = region;
+    const payload = payloadOf(view, record);
+    // A row of no fields is how a partial cache remembers that its source lacks the key.
+    if (!isDynamic) return rowWidth(view, payload) > 0 ? [this.decode(region, payload)] : [];
+    if (when === 'all') return versionRows(view, payload).map((row) => this.decode(region, row));
+    const row = when ? rowAfter(view, payload, lastEventBy(view, payload, when.seconds, when.nanos)) : liveRow(view, payload);
+    return row < 0 ? [] : [this.decode(region, row)];
+  }
+
+  private listedRows(i: number): Row[] {
     const candidates = new Candidates(this.table, this.keys);
     const rows = [];
-    candidates.select(0);
+    candidates.select(i);
     for (const member of candidates.members()) {
       const row = candidates.row(member);
       if (rowWidth(candidates.memory.view, row) > 0) rows.push(this.decode(candidates.memory, row));

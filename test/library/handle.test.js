@@ -35,6 +35,21 @@ t.test('getAll agrees with a filter over the rows', async (t) => {
   );
 });
 
+t.test('getMany agrees with get, over many groups of keys, from disk and from memory', async (t) => {
+  const cacheDir = scratch(t).dir;
+  const rows = [...numbered(3000, (n) => ({ id: `k${n * 2}`, v: 'é'.repeat(n % 500 ? n % 7 : 20_000) }))];
+  await load({ input: rows, key: ['id'], cache: 'c', cacheDir });
+  await load({ input: [{ id: 'k2', v: 'later' }], key: ['id'], cache: 'c', cacheDir });
+  const keys = [...numbered(1000, (n) => (n % 50 === 7 ? null : `k${(n * 1001) % 3000}`)), 'k2'];
+  for (const options of [{ memory: '1KB' }, {}]) {
+    const cache = await opened(t, cacheDir, options);
+    const many = cache.getMany(keys.values());
+    t.strictSame([many.filter(Boolean).length, many.at(-1)], [501, { id: 'k2', v: 'later' }]);
+    t.equal(JSON.stringify(many), JSON.stringify(keys.map((key) => cache.get(key))));
+    t.strictSame(cache.getMany([]), []);
+  }
+});
+
 t.test('keys match as the cache was built, and doubt is an error', async (t) => {
   const cacheDir = scratch(t).dir;
   const from = [
@@ -47,6 +62,14 @@ t.test('keys match as the cache was built, and doubt is an error', async (t) => 
   t.strictSame(cache.key, ['n', 's']);
   t.equal(JSON.stringify(cache.getMany([[42, 'AB'], { N: 42n, s: 'ab' }, [1, 'a']])), JSON.stringify([from[0], from[0], undefined]));
   t.throws(() => cache.get([7, 'c']), { code: 'DATA', message: /2 rows for the key "7", "c"; use getAll/ });
+  t.throws(
+    () =>
+      cache.getMany([
+        [42, 'ab'],
+        [7, 'c'],
+      ]),
+    { code: 'DATA', message: /2 rows for the key "7", "c"/ },
+  );
   t.throws(() => cache.get(['x', 'c']), { code: 'DATA', message: /"x" in column "n" is not an integer/ });
   for (const key of [42, [1, 2, 3], { n: 1 }, [1, () => {}]]) t.throws(() => cache.get(key), { code: 'USAGE' });
   t.throws(() => cache.getMany('ab'), { code: 'USAGE' });
