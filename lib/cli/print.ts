@@ -1,11 +1,13 @@
 import { fstatSync, writeSync } from 'node:fs';
 import { hasCode } from '../rows/errors.js';
 
-/** Resolves once the text has left the process. Only a terminal or a full pipe pays the milliseconds that making a stream takes. */
+/** Resolves once the text has left the process. Only a full pipe or a Windows console pays the milliseconds that a stream takes. */
 export async function print(text: string, descriptor: 1 | 2 = 1): Promise<void> {
   let bytes = Buffer.from(text);
   try {
-    if (!fstatSync(descriptor).isCharacterDevice()) while (bytes.length > 0) bytes = bytes.subarray(writeSync(descriptor, bytes));
+    // A Windows console does not take UTF-8.
+    const needsStream = process.platform === 'win32' && fstatSync(descriptor).isCharacterDevice();
+    if (!needsStream) while (bytes.length > 0) bytes = bytes.subarray(writeSync(descriptor, bytes));
   } catch (error) {
     if (!hasCode(error, 'EAGAIN')) throw error;
   }
