@@ -133,6 +133,8 @@ export interface SourceRequest {
   onlyWanted?: boolean;
   /** Sees every byte of the files, in order and as stored, for a fingerprint of exactly what was read. */
   onBytes?: (bytes: Uint8Array) => void;
+  /** Is told a database's checksum of exactly the rows that were read, before the last read resolves. */
+  onVersion?: (version: string) => void;
   signal?: AbortSignal;
 }
 

@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { isQuery } from '../../options/locations.js';
+import { Batch } from '../../rows/batch.js';
 import { LookstageError, printable } from '../../rows/errors.js';
 import { columnFinder, type Column, type TypeName, type ValueFormat } from '../../rows/schema.js';
-import type { DatabaseLocation, Source } from '../connector.js';
+import type { DatabaseLocation, Source, SourceRequest } from '../connector.js';
 import { projected, type Projection } from '../projection.js';
-import { loadDialect, type Field, type Value } from './dialect.js';
+import { hashedInPassing, summed, summedAlongside } from './checksum.js';
+import { loadDialect, type Connection, type Field, type Value } from './dialect.js';
 import { fetchSource, isSearchable } from './fetch.js';
 import { Sessions } from './sessions.js';
 import { QuerySource, batchesOf, checkNames, columnsOf } from './source.js';
@@ -28,13 +30,14 @@ export class Database {
     return columnsOf(await this.fields());
   }
 
-  /** All the rows. */
-  async source(projection?: Projection): Promise<QuerySource> {
-    const { location } = this.sessions;
-    // A query runs as it is written, because MySQL drops the ORDER BY of one that is nested.
-    if (isQuery(location.subject)) return new QuerySource(this.sessions, boundQuery(location), await this.fields());
-    const fields = projected(await this.fields(), projection);
-    return new QuerySource(this.sessions, this.select(this.namesOf(fields)), fields);
+  /** All the rows. `onVersion` is given their `checksum`, and the database must then serve no other call. */
+  async source({ onVersion, ...projection }: SourceRequest = { wanted: [] }): Promise<Source> {
+    if (!onVersion) return this.rows(projection);
+    const fields = await this.fields();
+    const { checksum } = this.sessions.dialect;
+    if (!checksum) return hashedInPassing(await this.rows(), fields, onVersion);
+    const sum = (connection: Connection): Promise<string> => summed(connection, this.select(checksum.sums(fields)), fields);
+    return summedAlongside(await this.rows(projection), this.sessions, checksum, sum, onVersion);
   }
 
   /** Whether `fetch` finds every match when `keyColumns` are compared as `types` (none: their own). If not, scan `source`. */
@@ -49,24 +52,16 @@ export class Database {
     return fetchSource(this.sessions, this.select(this.namesOf(fields)), fields, this.positions(fields, keyColumns), keys);
   }
 
-  /** Changes with the columns or the rows, but not with their order. */
+  /** Changes with the columns or the rows. Only in SQLite does it change with their order. */
   async checksum(): Promise<string> {
-    const { createHash, hash } = await import('node:crypto');
     this.described = undefined;
     const fields = await this.fields();
-    const sums = this.sessions.dialect.checksum?.(fields);
-    const digest = createHash('sha256').update(JSON.stringify(columnsOf(fields)));
-    if (sums) {
-      const rows = await this.sessions.reading((connection) => connection.run(this.select(sums)));
-      return digest.update(JSON.stringify(rows)).digest('hex');
-    }
-    let sum = 0n;
-    for await (const batch of batchesOf(await this.source())) {
-      for (let row = 0; row < batch.rows; row++) {
-        sum += BigInt(`0x${hash('sha1', batch.bytes.subarray(batch.start(row, 0), batch.end(row, batch.width - 1)))}`);
-      }
-    }
-    return digest.update(String(sum)).digest('hex');
+    const { checksum } = this.sessions.dialect;
+    if (checksum) return this.sessions.reading((connection) => summed(connection, this.select(checksum.sums(fields)), fields));
+    let version = '';
+    const source = await hashedInPassing(await this.rows(), fields, (found) => (version = found));
+    for (const batch = new Batch(); await source.read(batch.reset(fields.length)););
+    return version;
   }
 
   /** The value of a query that gives at most one row. Several columns come as one JSON array. */
@@ -102,6 +97,14 @@ export class Database {
   /** Ends every source, and rolls back a transaction that is still open. */
   close(): Promise<void> {
     return this.sessions.close();
+  }
+
+  private async rows(projection?: Projection): Promise<Source> {
+    const { location } = this.sessions;
+    // A query runs as it is written, because MySQL drops the ORDER BY of one that is nested.
+    if (isQuery(location.subject)) return new QuerySource(this.sessions, boundQuery(location), await this.fields());
+    const fields = projected(await this.fields(), projection);
+    return new QuerySource(this.sessions, this.select(this.namesOf(fields)), fields);
   }
 
   private fields(): Promise<Field[]> {

@@ -51,6 +51,15 @@ export interface Connection {
   close(): Promise<void>;
 }
 
+export interface ServerChecksum {
+  /** Aggregates over a relation named q that sum up its rows in any order. */
+  sums(fields: Field[]): string;
+  /** Starts a transaction in which every statement sees the same state. */
+  snapshot: string;
+  /** Lets one such transaction see the state of another. */
+  share?(from: Connection, to: Connection): Promise<void>;
+}
+
 export interface Dialect {
   /** A connection that has yet to be opened. */
   connection(address: string, access: Access): Connection;
@@ -59,8 +68,8 @@ export interface Dialect {
   keyLimit(width: number): { keys: number; characters: number };
   /** A condition that holds for each row whose `fields` equal one of `keys`, which are canonical and have no nulls. */
   among(fields: Field[], keys: string[][]): Statement;
-  /** Aggregates over a relation named q that sum up its rows in any order. Absent where there is no server to do it. */
-  checksum?(fields: Field[]): string;
+  /** Absent where there is no server. */
+  checksum?: ServerChecksum;
 
   begin: string;
   /** Whether a change to a table's definition commits the open transaction. */

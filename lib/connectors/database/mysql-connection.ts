@@ -121,7 +121,7 @@ export class MysqlConnection implements Connection {
 
   async open(): Promise<void> {
     await this.query(SETTINGS);
-    if (this.access === 'read') await this.query('SET SESSION TRANSACTION READ ONLY');
+    if (this.access === 'read') await this.query('SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY');
   }
 
   async run(statement: Statement): Promise<Value[][]> {

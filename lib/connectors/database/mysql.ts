@@ -48,9 +48,12 @@ export const mysql: Dialect = {
     `(${fields.map((field) => quote(field.name)).join(', ')}) IN `,
     `(${keys.map((key) => `(${key.map((part, i) => keyLiteral(fields[i], part)).join()})`).join()})`,
   ],
-  checksum(fields) {
-    const hash = `SHA2(CONCAT_WS(',', ${fields.map(fingerprint).join(', ')}), 256)`;
-    return `COUNT(*), SUM(CAST(CONV(LEFT(${hash}, 16), 16, 10) AS UNSIGNED))`;
+  checksum: {
+    sums(fields) {
+      const hash = `SHA2(CONCAT_WS(',', ${fields.map(fingerprint).join(', ')}), 256)`;
+      return `COUNT(*), SUM(CAST(CONV(LEFT(${hash}, 16), 16, 10) AS UNSIGNED))`;
+    },
+    snapshot: 'START TRANSACTION WITH CONSISTENT SNAPSHOT',
   },
 
   begin: 'START TRANSACTION',

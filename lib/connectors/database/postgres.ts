@@ -1,6 +1,6 @@
 import { LookstageError, shown } from '../../rows/errors.js';
 import type { Column } from '../../rows/schema.js';
-import type { Dialect, Field } from './dialect.js';
+import type { Dialect, Field, ServerChecksum } from './dialect.js';
 import { PostgresConnection } from './postgres-connection.js';
 import { doubleQuoted, joined, qualified, type Statement } from './statement.js';
 
@@ -51,7 +51,7 @@ function among(fields: Field[], keys: string[][]): Statement {
   return [`(${left}) IN (SELECT DISTINCT * FROM unnest(`, ...joined(arrays, ', '), ') AS k ORDER BY 1)'];
 }
 
-/** Each column's hash seeds that of the next, which takes a third of the time that spelling out the row does. */
+/** Each column's hash seeds that of the next, which is quicker than spelling out the row. */
 function rowHash(fields: Field[]): string {
   return fields.reduce((seed, field) => {
     const name = quote(field.name);
@@ -63,9 +63,14 @@ function rowHash(fields: Field[]): string {
 /** So many columns nest well within the server's stack. Wider rows are spelled out. */
 const MAX_NESTED = 100;
 
-function checksum(fields: Field[]): string {
-  return `count(*), sum(${fields.length <= MAX_NESTED ? rowHash(fields) : 'hashtextextended(ROW(q.*)::text COLLATE "C", 0)'})`;
-}
+const checksum: ServerChecksum = {
+  sums: (fields) => `count(*), sum(${fields.length <= MAX_NESTED ? rowHash(fields) : 'hashtextextended(ROW(q.*)::text COLLATE "C", 0)'})`,
+  snapshot: 'BEGIN ISOLATION LEVEL REPEATABLE READ',
+  async share(from, to) {
+    const [[id]] = await from.run(['SELECT quote_literal(pg_export_snapshot())']);
+    await to.run([`SET TRANSACTION SNAPSHOT ${id}`]);
+  },
+};
 
 export const postgres: Dialect = {
   connection: (address, access) => new PostgresConnection(address, access),

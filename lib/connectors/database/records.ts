@@ -1,6 +1,8 @@
 // Decodes what a database connection reads: records that are already in field form, but for a few spellings.
 import type { Batch } from '../../rows/batch.js';
+import type { ByteBuffer } from '../../rows/bytes.js';
 import { COMMA, LF, QUOTE } from '../../rows/field.js';
+import { PLUS, POINT, SPACE, ZERO } from '../../rows/span.js';
 import type { CodecPlan, Decoder } from '../connector.js';
 
 /**
@@ -18,10 +20,6 @@ export interface RecordsPlan extends CodecPlan {
   respell: (Respelling | undefined)[];
 }
 
-const SPACE = 32;
-const PLUS = 43;
-const DOT = 46;
-const ZERO = 48;
 const NINE = 57;
 const TIME_SEPARATOR = 84;
 const ZULU = 90;
@@ -78,16 +76,26 @@ export function index(batch: Batch): void {
   batch.cursor = entry;
 }
 
-/** The end of the last whole record in `bytes`, which begin with a record; 0 if there is none. */
-export function lastRecordEnd(bytes: Buffer): number {
-  let quotes = 0;
-  const first = bytes.indexOf(QUOTE);
-  if (first >= 0) for (let at = first; at < bytes.length; at++) if (bytes[at] === QUOTE) quotes++;
-  for (let at = bytes.length - 1; at >= 0; at--) {
-    if (bytes[at] === QUOTE) quotes--;
-    else if (bytes[at] === LF && quotes % 2 === 0) return at + 1;
+/** The end of the last whole record in the buffer, which begins with a record; 0 if there is none. */
+export function lastRecordEnd({ bytes, view, used }: ByteBuffer): number {
+  let quoted = hasOddQuotes(view, used);
+  for (let at = used - 1; at >= 0; at--) {
+    if (bytes[at] === QUOTE) quoted = !quoted;
+    else if (bytes[at] === LF && !quoted) return at + 1;
   }
   return 0;
+}
+
+/** Goes four bytes at a time. The top bit of each byte of `odd` is flipped by every quote in that place of a word. */
+function hasOddQuotes(view: DataView, length: number): boolean {
+  let odd = 0;
+  let at = 0;
+  for (; at + 4 <= length; at += 4) {
+    const word = view.getInt32(at, true) ^ 0x22222222;
+    odd ^= ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word);
+  }
+  for (; at < length; at++) if (view.getUint8(at) === QUOTE) odd ^= 0x80;
+  return ((odd ^ (odd >> 8) ^ (odd >> 16) ^ (odd >> 24)) & 0x80) !== 0;
 }
 
 function respelled(from: Batch, to: Batch, respell: RecordsPlan['respell']): Batch {
@@ -134,7 +142,7 @@ function addTimestamp({ bytes, view }: Batch, start: number, end: number, utc: b
   if (bytes[end - 3] === PLUS) end -= 3;
   if (end > start + SECONDS_LENGTH) {
     while (bytes[end - 1] === ZERO) end--;
-    if (bytes[end - 1] === DOT) end--;
+    if (bytes[end - 1] === POINT) end--;
   }
   // At the latest this takes the place of the field's separator, which nothing reads again.
   if (utc) bytes[end++] = ZULU;

@@ -83,7 +83,7 @@ export class QuerySource implements Source {
       }
       into.appendBytes(chunk.value);
       if (into.used < wanted) continue;
-      const end = lastRecordEnd(into.contents());
+      const end = lastRecordEnd(into);
       if (end > 0) {
         this.rest = Buffer.from(into.bytes.subarray(end, into.used));
         into.used = end;

@@ -2,7 +2,7 @@
 import type { Contents, Origin } from '../../cache/contents.js';
 import type { Matching } from '../../cache/definition.js';
 import { describeDifference, matchingTraits, sameNames } from '../../cache/traits.js';
-import type { SourceSpec } from '../../connectors/connector.js';
+import type { SourceRequest, SourceSpec } from '../../connectors/connector.js';
 import { flagOf } from '../../options/context.js';
 import type { Condition } from '../../options/terms.js';
 import { LookstageError, printable, shown } from '../../rows/errors.js';
@@ -127,6 +127,8 @@ export interface Watch {
   onBytes?: (bytes: Uint8Array) => void;
   /** Call before the first row is read. It may be repeated. */
   beforeRead(): Promise<void>;
+  /** For a source that is read whole, this takes the place of `beforeRead`. It gives what to add to the request. */
+  beforeWholeRead(): Promise<Pick<SourceRequest, 'onBytes' | 'onVersion'>>;
   origin(): Origin;
 }
 
@@ -138,11 +140,18 @@ export async function watchSource(reference: Reference, job: JobScope): Promise<
   const digest = stamp && version === undefined ? await fileDigest(stamp) : undefined;
   // Any other source is asked before it is read, so that a change in between makes the cache look stale and never fresh.
   let asks = !stamp && version === undefined && reference.ttl === undefined && reference.refresh !== 'manual';
+  const onBytes = digest?.update;
+  async function beforeRead(): Promise<void> {
+    if (asks) version = await versionOf(from, job, versionQuery);
+    asks = false;
+  }
   return {
-    onBytes: digest?.update,
-    async beforeRead() {
-      if (asks) version = await versionOf(from, job, versionQuery);
-      asks = false;
+    onBytes,
+    beforeRead,
+    async beforeWholeRead() {
+      if (asks && from.kind === 'database' && !versionQuery) return { onVersion: (found) => (version = found) };
+      await beforeRead();
+      return { onBytes };
     },
     origin() {
       const steady = stamp?.settled && stampOf(from)?.stamp === stamp.stamp;

@@ -4,11 +4,12 @@ import { type Contents, type Origin, type State, filesOf } from '../../cache/con
 import type { Lock } from '../../cache/folder/lock.js';
 import { type Folder, type OpenCache, StagedFiles, clearDamage, holdsHistory, openNamed, wasFoundDamaged } from '../../cache/open.js';
 import { Segments } from '../../cache/workspace.js';
+import type { SourceRequest } from '../../connectors/connector.js';
 import { LookstageError, hasCode } from '../../rows/errors.js';
 import type { WritableFile } from '../../store/scratch-file.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { build, requestOf } from './build.js';
-import { type Reference, type Verdict, type Watch, emptiedSource, judge, watchSource } from './freshness.js';
+import { type Reference, type Verdict, emptiedSource, judge, watchSource } from './freshness.js';
 import { openWhole } from '../io/inputs.js';
 import type { JobScope } from '../scope.js';
 import { drain, openSource } from '../io/sources.js';
@@ -54,14 +55,14 @@ interface Built {
   read: number;
 }
 
-async function read(reference: Reference, job: JobScope, durable?: () => WritableFile, onBytes?: Watch['onBytes']): Promise<Built> {
+async function read(reference: Reference, job: JobScope, durable?: () => WritableFile, watchers?: Partial<SourceRequest>): Promise<Built> {
   const { from } = reference;
   const name = reference.name ?? from.label;
   const request = requestOf(reference);
   return job.timed('build', name, async () => {
     // A cache that lasts records the version of its source, so it cannot be built from rows that were read earlier.
     const { source, counted } = durable
-      ? { source: await openSource(from, { ...request, onBytes }, job), counted: true }
+      ? { source: await openSource(from, { ...request, ...watchers }, job), counted: true }
       : await openWhole(from, request, job);
     try {
       const { step, finish } = build(reference, source, job.workspace, durable);
@@ -106,8 +107,7 @@ export async function publish(lock: Lock, make: (files: StagedFiles) => Promise<
 async function rebuild(reference: Reference, old: Contents | undefined, files: StagedFiles, job: JobScope): Promise<Contents> {
   const builtAt = Date.now();
   const watch = await watchSource(reference, job);
-  await watch.beforeRead();
-  const { state, read: rows } = await read(reference, job, files.create, watch.onBytes);
+  const { state, read: rows } = await read(reference, job, files.create, await watch.beforeWholeRead());
   const refusal = rows === 0 ? emptiedSource(reference, old) : undefined;
   if (refusal) throw refusal;
   return staticContents(state, { builtAt, origin: watch.origin(), description: reference.description ?? old?.description });
