@@ -23,8 +23,16 @@ export class KeySet {
     this.starts[++this.size] = this.bytes.used;
     this.slots[slot] = keys.hashes[i];
     this.slots[slot + 1] = this.size;
-    if (this.size * 3 > this.slots.length) this.grow();
+    if (this.size * 3 > this.slots.length) this.grow(this.slots.length * 2);
     return this.size - 1;
+  }
+
+  /** Makes room for `count` keys like those so far, which saves growing by steps. */
+  reserve(count: number): void {
+    if (count * 3 <= this.slots.length) return;
+    this.grow(2 ** Math.ceil(Math.log2(count * 3)));
+    this.starts = grownInts(this.starts, count + 2);
+    this.bytes.reserve(Math.min((this.bytes.used / (this.size || 1)) * count, 2 ** 30) | 0);
   }
 
   /** Brings the slots of these hashes into the processor's cache, all at once. It changes `hashes`. */
@@ -47,9 +55,10 @@ export class KeySet {
     }
   }
 
-  private grow(): void {
+  private grow(length: number): void {
     const old = this.slots;
-    const slots = (this.slots = new Int32Array(old.length * 2));
+    // A page that is written before it is read faults only once.
+    const slots = (this.slots = new Int32Array(length).fill(0));
     const mask = slots.length - 1;
     for (let from = 0; from < old.length; from += 2) {
       if (old[from + 1] === 0) continue;

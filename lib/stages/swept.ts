@@ -72,7 +72,8 @@ function noteRecords({ batch, notes }: Work, segment: SegmentHandle, finals: num
   for (let row = 0, at = 0; row < batch.rows; row++, at += note.NOTE) {
     if (notes.view.getInt32(at + note.ORDINAL, true) < 0) continue;
     const record = notes.view.getInt32(at + note.OFFSET, true);
-    const needed = notes.view.getInt32(at + note.VERDICT, true) !== note.SAME || notes.bytes[finals + row] === 0;
+    const verdict = notes.view.getInt32(at + note.VERDICT, true);
+    const needed = (verdict !== note.SAME && verdict !== note.UPDATES) || notes.bytes[finals + row] === 0;
     notes.view.setInt32(at + note.REGION, note.IN_NOTES, true);
     notes.view.setInt32(at + note.OFFSET, needed ? notes.used : -1, true);
     if (needed) notes.append(records, record, record + recordSize(records, record));

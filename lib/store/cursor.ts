@@ -1,24 +1,40 @@
-import { FILLER, MAGIC, WINDOW, keyLength, recordSize } from './format.js';
+import { FILLER, LIST, MAGIC, WINDOW, keyLength, offsetOf, recordSize, windowOf } from './format.js';
 import { PageReader, Region, type SegmentHandle, regionsOf } from './segment.js';
 
 const READ_AHEAD = 2 ** 18;
+
+/** The refs in the first `slots` slots of the index, in ascending order. The hash makes them a random sample of the records. */
+export function sampleRefs(handle: SegmentHandle, slots: number): Uint32Array {
+  const index = new Region(handle, 0, new PageReader(handle));
+  const length = Math.min(slots, handle.info.homes) * 8;
+  const start = index.fetch(0, length);
+  const refs: number[] = [];
+  for (let at = start; at < start + length; at += 8) {
+    const ref = index.view.getInt32(at + 4, true);
+    if (ref !== 0 && (index.view.getInt32(at, true) & LIST) === 0) refs.push(ref);
+  }
+  return Uint32Array.from(refs).sort();
+}
 
 /** Walks a segment's records in the order they were written. A record is valid until the next step. */
 export class RecordCursor {
   region: Region;
   record = 0;
   /** The region's number in its segment, and the record's offset in it. */
-  window = 1;
-  offset = 0;
-  private size = MAGIC.length;
+  window: number;
+  offset: number;
+  private size = 0;
   private fetched = false;
   private readonly handle: SegmentHandle;
   private readonly pages: PageReader;
 
-  constructor(handle: SegmentHandle) {
+  /** `first` is the ref of the record to start at. */
+  constructor(handle: SegmentHandle, first = MAGIC.length / 4) {
+    this.window = 1 + windowOf(first);
+    this.offset = offsetOf(first);
     this.handle = handle;
     this.pages = new PageReader(handle);
-    this.region = new Region(handle, 1, this.pages);
+    this.region = new Region(handle, this.window, this.pages);
   }
 
   get ref(): number {

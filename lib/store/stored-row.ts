@@ -45,6 +45,27 @@ export function storeRow(batch: Batch, row: number, out: ByteBuffer, first = 0, 
   return stored;
 }
 
+/**
+ * `storeRow` for the fields of the only row of `head`, which may have none, followed by `count` neighbouring fields of a row of
+ * `batch`. It saves putting them together first. Returns false, having done nothing, where they would make a long row.
+ */
+export function storeShortRow(head: Batch, batch: Batch, row: number, first: number, count: number, out: ByteBuffer): boolean {
+  const { starts } = batch;
+  const entry = row * (batch.width + 1) + first;
+  const start = starts[entry];
+  const end = starts[entry + count];
+  const shift = head.used - start;
+  if (end + shift >= 256) return false;
+  out.reserve(2 + 256 * 2);
+  const { view } = out;
+  view.setUint16(out.used, (head.width + count) << 1, true);
+  let at = out.used + 2;
+  for (let i = 1; i <= head.width; i++) view.setUint8(at++, head.starts[i]);
+  for (let i = 1; i <= count; i++) view.setUint8(at++, starts[entry + i] + shift);
+  out.used = copyText(batch.view, start, end - 1, view, copyText(head.view, 0, head.used, view, at));
+  return true;
+}
+
 /** Adds `count` neighbouring fields of a stored row, from `first` on, to the row that `out` is building. */
 export function addStored(out: Batch, view: DataView, row: number, first: number, count: number): void {
   const header = view.getUint16(row, true);

@@ -15,7 +15,10 @@ t.test('sets and maps of ordinals agree with a Map, either side of the memory li
         }
         const members = [];
         for (let key = set.next(0); key >= 0; key = set.next(key + 1)) members.push(key);
-        const agrees = (key) => set.has(key) === model.has(key) && map.get(key) === (model.get(key) ?? 0);
+        const agrees = (key) =>
+          set.has(key) === model.has(key) &&
+          map.get(key) === (model.get(key) ?? 0) &&
+          set.hasAll(key, key + 2) === (model.has(key) && model.has(key + 1));
         return [...model.keys(), ...others].every(agrees) && members.join() === [...model.keys()].sort((a, b) => a - b).join();
       }),
       { seed: 1, numRuns: 40 },

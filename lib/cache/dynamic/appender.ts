@@ -24,29 +24,35 @@ export function plainVersions(view: DataView, payload: number): number {
   return versions;
 }
 
-/** Appends the entry of a key whose one version is the first row of `row`. It starts `at`, and is valid from `floor` if there is one. */
-export function writeFirst(out: ByteBuffer, row: Batch, at: Instant, floor: Instant | undefined): void {
+/** Appends all but the row of an entry with one version, which starts `at` and is valid from `floor` if there is one. */
+export function beginSingle(out: ByteBuffer, at: Instant, floor: Instant | undefined): void {
   const count = floor ? 2 : 1;
   const payload = entry.beginEntry(out, 0, count);
   const offset = out.used - payload;
   if (floor) entry.setEvent(out.view, entry.eventAt(payload, 0), floor, offset, entry.BACKDATES);
   entry.setEvent(out.view, entry.eventAt(payload, count - 1), at, offset, entry.STARTS);
-  storeRow(row, 0, out);
 }
 
 export class Appender {
   private readonly closed = new Batch();
   private readonly instant: Instant = { seconds: 0, nanos: 0 };
 
-  constructor(private readonly history: HistoryFields) {}
+  /** `width` is that of a stored row. */
+  constructor(
+    private readonly history: HistoryFields,
+    private readonly width: number,
+  ) {}
 
-  /** Appends a copy of the plain entry at `old`, in which the first row of `row` succeeds the live version `at` a later instant. */
-  write(out: ByteBuffer, view: DataView, old: number, row: Batch, at: Instant): void {
+  /** Begins the successor of the plain entry at `old`, and returns its address. The new version's row is appended next, then `end`. */
+  begin(out: ByteBuffer, view: DataView, old: number): number {
+    return entry.beginEntry(out, 0, entry.eventCount(view, old) + 1);
+  }
+
+  /** The new version succeeds the live one `at` an instant after every event. */
+  end(out: ByteBuffer, payload: number, view: DataView, old: number, at: Instant): void {
     const count = entry.eventCount(view, old);
     const live = entry.liveRow(view, old);
-    const payload = entry.beginEntry(out, 0, count + 1);
-    const opened = storeRow(row, 0, out) - payload;
-    const closed = storeRow(this.close(view, old, at, row.width), 0, out) - payload;
+    const closed = storeRow(this.close(view, old, at), 0, out) - payload;
     const rest = rowEnd(view, live);
     const shift = out.used - payload - rest;
     let end = live;
@@ -59,13 +65,13 @@ export class Appender {
       // Each real event that is no delete has one row or spelling, so this finds where the last of them ends.
       if (stored >= 0 && !(flags & entry.BACKDATES)) end = rowEnd(view, end);
     }
-    entry.setEvent(out.view, entry.eventAt(payload, count), at, opened, entry.STARTS);
+    entry.setEvent(out.view, entry.eventAt(payload, count), at, entry.eventAt(0, count + 1), entry.STARTS);
     out.append(view, rest, end);
   }
 
   /** The live row, ended `at`. */
-  private close(view: DataView, old: number, at: Instant, width: number): Batch {
-    const { history } = this;
+  private close(view: DataView, old: number, at: Instant): Batch {
+    const { history, width } = this;
     const live = entry.liveRow(view, old);
     let first = entry.eventCount(view, old) - 1;
     while (entry.rowAfter(view, old, first - 1) === live) first--;

@@ -88,6 +88,15 @@ export class Changes {
     return (this.addedOrdinals[number] = this.ordinals++);
   }
 
+  /** Makes room for `times` as many new keys as it has, and returns how many ordinals there would then be. */
+  expectMore(times: number): number {
+    const count = Math.ceil(this.added.size * times * 1.1);
+    this.added.reserve(count);
+    this.addedOrdinals = grownInts(this.addedOrdinals, count);
+    this.refs.reserve(this.base.ordinals + count);
+    return this.base.ordinals + count;
+  }
+
   /** The ordinal that this run gave a key, or -1. */
   findOrdinal(keys: Keys, i: number): number {
     const number = this.added.find(keys, i);

@@ -1,16 +1,26 @@
 // What a run notes about the keys of a dynamic cache, by their ordinals.
 import { grownInts, sharedInts } from '../../rows/bytes.js';
 
+export function hasOrdinal(words: Int32Array, ordinal: number): boolean {
+  return ordinal >> 5 < words.length && (words[ordinal >> 5] & (1 << ordinal)) !== 0;
+}
+
 /** A bit for each ordinal. */
 export class OrdinalSet {
-  private words: Int32Array;
+  /** Shared memory, which another thread can read with `hasOrdinal`. */
+  words: Int32Array;
 
   constructor(expected: number) {
     this.words = sharedInts((expected >> 5) + 64);
   }
 
   has(ordinal: number): boolean {
-    return ordinal >> 5 < this.words.length && (this.words[ordinal >> 5] & (1 << ordinal)) !== 0;
+    return hasOrdinal(this.words, ordinal);
+  }
+
+  hasAll(from: number, to: number): boolean {
+    while (from < to && this.has(from)) from += (from & 31) === 0 && this.words[from >> 5] === -1 ? 32 : 1;
+    return from >= to;
   }
 
   add(ordinal: number): void {
@@ -49,6 +59,11 @@ export class OrdinalMap {
     this.direct = Math.floor(memory / 4 / stride);
     this.values = this.low = sharedInts(Math.min(expected + 64, this.direct) * stride);
     this.high = sharedInts((stride + 1) << this.highBits);
+  }
+
+  /** Makes room at once for the ordinals below `count`, which saves growing by steps. */
+  reserve(count: number): void {
+    this.low = grownInts(this.low, Math.min(count, this.direct) * this.stride);
   }
 
   /** The first number of an ordinal. Leaves the table as it is. */

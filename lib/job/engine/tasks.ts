@@ -4,6 +4,7 @@ import type { CodecPlan } from '../../connectors/connector.js';
 import { Batch, type BatchData } from '../../rows/batch.js';
 import { ByteBuffer } from '../../rows/bytes.js';
 import { type ErrorCode, LookstageError, messageOf } from '../../rows/errors.js';
+import { lackingOperator } from '../../stages/load/lacking.js';
 import { sorterOperator } from '../../stages/load/sorter.js';
 import { lookupOperator } from '../../stages/lookup/operator.js';
 import { projectOperator } from '../../stages/project.js';
@@ -21,6 +22,7 @@ export interface CodecOperatorPlan {
 const OPERATORS: Record<string, (plan: never) => Operator> = {
   lookup: lookupOperator,
   load: sorterOperator,
+  lacking: lackingOperator,
   project: projectOperator,
   records: recordsOperator,
   sweep: (plan: SweepPlan) => sweepOperator(plan, operatorFor),

@@ -5,7 +5,7 @@ import type { FileSink } from '../../options/sources.js';
 import { type BadRow, Batch } from '../../rows/batch.js';
 import { LookstageError } from '../../rows/errors.js';
 import type { Column } from '../../rows/schema.js';
-import { allowance } from '../../stages/load/lacking.js';
+import { allowance } from '../../stages/load/guards.js';
 import type { Parcel, Step } from '../../stages/step.js';
 import { badRowError } from '../engine/flow.js';
 import type { CommitScope } from '../scope.js';

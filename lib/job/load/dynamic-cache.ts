@@ -99,6 +99,8 @@ export class DynamicWriter {
   async compact({ state, handles }: Snapshot): Promise<State> {
     const count = segmentsToMerge(handles);
     if (count === 0) return state;
+    // A segment that has every key leaves nothing of those before it.
+    if (handles[handles.length - 1].info.records === state.ordinals) return { ...state, segments: state.segments.slice(-1) };
     const writer = this.segmentWriter();
     await copyRecords(new EntryCursor(handles.slice(-count)), state.seed, writer, this.scope.job.hooks.signal);
     return { ...state, segments: [...state.segments.slice(0, -count), (await writer.finish()).info] };

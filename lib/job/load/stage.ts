@@ -13,7 +13,7 @@ import type { ValueFormat } from '../../rows/schema.js';
 import { type Instant, TimeReader, compareInstants, formatInstant } from '../../rows/time.js';
 import { duplicateSteps } from '../../stages/load/duplicates.js';
 import { KeyCounter } from '../../stages/load/key-counter.js';
-import { Lacking, guardDeletes, guardUpdates } from '../../stages/load/lacking.js';
+import { guardDeletes, guardUpdates } from '../../stages/load/guards.js';
 import { type LoadLayout, loadLayout, taggedColumns } from '../../stages/load/layout.js';
 import { Loader } from '../../stages/load/loader.js';
 import { DELETE, INSERT, UNCHANGED, UPDATE } from '../../stages/load/tagged-rows.js';
@@ -23,6 +23,7 @@ import { type OperatorPlan, type Parcel, type Step } from '../../stages/step.js'
 import type { SweepOutcome } from '../../stages/swept.js';
 import { Table } from '../../store/table.js';
 import { DynamicWriter } from './dynamic-cache.js';
+import { LackingKeys } from './lacking.js';
 import { type LoadStart, startLoad } from './start.js';
 import type { Shape } from '../lookup/binding.js';
 import { type BoundStage } from '../lookup/stage.js';
@@ -76,7 +77,7 @@ class LoadRun implements Step {
   private loader!: Loader;
   private sorterPlan!: SorterPlan;
   private sweep?: Sweep;
-  private lacking?: Lacking;
+  private lacking?: LackingKeys;
   /** Where the load has a name: the digest of its input, which is complete before `start` if there is an `earlier` run. */
   naming?: { name: RunName; digest: () => string; earlier?: Run };
 
@@ -166,6 +167,9 @@ class LoadRun implements Step {
     const { rows } = parcel.batch;
     this.stats.read += rows;
     const refused = this.loader.apply(parcel, finals);
+    // Tables that grow by doubling are copied again and again. A sample of a sixteenth bounds the harm of a wrong guess.
+    const [before, sample] = [this.stats.read - rows, this.expected / 16];
+    if (!this.sweep && before < sample && this.stats.read >= sample) this.loader.expectMore(this.expected / this.stats.read);
     if (this.inOrder && strays > rows / 8) {
       this.inOrder = false;
       await this.warm();
@@ -235,15 +239,16 @@ class LoadRun implements Step {
   }
 
   /** Applies the guards, which a replay has passed before, and returns the keys that a full load lacks. */
-  private async guard(): Promise<Lacking> {
+  private async guard(): Promise<LackingKeys> {
     const {
       settings,
       state,
       loader,
       input: { label },
     } = this;
-    const lacking = new Lacking(this.scope.job.workspace);
-    if (settings.full) await lacking.find(this.segments.handles, loader.visits as Visits, this.layout, this.now);
+    const lacking = new LackingKeys(this.scope.job);
+    const closing = this.layout.history ? { now: this.now, keyFields: this.layout.keyFields } : undefined;
+    if (settings.full) await lacking.find({ state, handles: this.segments.handles }, (loader.visits as Visits).met, closing);
     if (this.stats.outcome === 'replayed') return lacking;
     guardDeletes(lacking.count, this.stats.read, state, settings.maxDelete, label);
     guardUpdates(loader.tally.tags[UPDATE], state, settings.maxUpdate, label);

@@ -12,7 +12,7 @@ import { SHARDS, type ShardsSettings } from '../../options/shards.js';
 import { LookstageError, printable, shown } from '../../rows/errors.js';
 import { type Shard, shardText } from '../../rows/shards.js';
 import { formatInstant } from '../../rows/time.js';
-import { guardDeletes, guardUpdates } from '../../stages/load/lacking.js';
+import { guardDeletes, guardUpdates } from '../../stages/load/guards.js';
 import { SEE_LIST, withJob } from '../admin/snapshot.js';
 import { earlierRun } from '../load/replay.js';
 import type { Hooks, JobScope } from '../scope.js';

@@ -1,6 +1,6 @@
 // Drafts the record and the output of the two commonest changes, a new key and a change after all that is known of a key.
 // They need nothing but the row and the cache as it was, so any thread can make them. The rules would give the same bytes.
-import { Appender, plainVersions, writeFirst } from '../../cache/dynamic/appender.js';
+import { Appender, beginSingle, plainVersions } from '../../cache/dynamic/appender.js';
 import * as entry from '../../cache/dynamic/entry.js';
 import { HistoryFields } from '../../cache/dynamic/history-fields.js';
 import type { Batch } from '../../rows/batch.js';
@@ -8,7 +8,7 @@ import type { ByteBuffer, Memory } from '../../rows/bytes.js';
 import { addNumber } from '../../rows/digits.js';
 import type { Keys } from '../../rows/keys.js';
 import { type Instant, compareInstants } from '../../rows/time.js';
-import { beginRecord, endRecord, payloadOf } from '../../store/format.js';
+import { beginRecord, endRecord } from '../../store/format.js';
 import { addStored } from '../../store/stored-row.js';
 import { Comparison } from './comparison.js';
 import type { LoadLayout, RunTimes } from './layout.js';
@@ -31,6 +31,8 @@ export class Drafter {
   private readonly steady: Comparison;
   private readonly updates: boolean;
   private readonly last: Instant = { seconds: 0, nanos: 0 };
+  /** What the maker's head was made from. */
+  private readonly head = { seconds: 0, nanos: 0, number: 0, surrogateKey: 0 };
 
   constructor(
     private readonly layout: LoadLayout,
@@ -40,7 +42,7 @@ export class Drafter {
   ) {
     this.maker = new RowMaker(layout);
     this.history = layout.historyShape && new HistoryFields(layout.historyShape, layout.format);
-    this.appender = this.history && new Appender(this.history);
+    this.appender = this.history && new Appender(this.history, layout.width);
     this.steady = new Comparison([...layout.overwritten, ...layout.fixed]);
     this.updates = layout.mode !== 'insert-only' && layout.updateWhen.length === 0;
   }
@@ -51,12 +53,10 @@ export class Drafter {
     const { firstValidFrom } = this.times;
     if (this.layout.mode === 'update-only') return NO_DRAFT;
     const floor = firstValidFrom && compareInstants(firstValidFrom, at) < 0 ? firstValidFrom : undefined;
-    this.beginNew(floor ?? at, 1);
-    maker.addValues(batch, row, batch.view, -1, -1, -1);
     const record = beginRecord(out, this.keys, i);
-    writeFirst(out, maker.end(), at, floor);
-    endRecord(out, record);
-    this.beginOutput(row, record, false);
+    beginSingle(out, at, floor);
+    this.headNew(floor ?? at, 1);
+    this.endDraft(record, row, maker.store(out, batch, row, batch.view, -1, -1, -1), false);
     tagged.end(INSERT);
     return record;
   }
@@ -73,35 +73,44 @@ export class Drafter {
     if (((appender || time) && compareInstants(at, last) <= 0) || this.steady.differs(batch, row, memory, live)) return NO_DRAFT;
 
     const record = beginRecord(out, this.keys, i);
+    let stored: number;
     if (appender) {
-      this.beginNew(at, versions + 1);
-      maker.addValues(batch, row, view, -1, live, live);
-      appender.write(out, view, payload, maker.end(), at);
+      const successor = appender.begin(out, view, payload);
+      this.headNew(at, versions + 1);
+      stored = maker.store(out, batch, row, view, -1, live, live);
+      appender.end(out, successor, view, payload, at);
     } else {
-      addStored(maker.begin(), view, live, 0, own);
-      maker.addValues(batch, row, view, live, live, -1);
-      writeFirst(out, maker.end(), time ? at : last, undefined);
+      beginSingle(out, time ? at : last, undefined);
+      addStored(maker.beginHead(), view, live, 0, own);
+      this.head.number = 0;
+      stored = maker.store(out, batch, row, view, live, live, -1);
     }
-    endRecord(out, record);
-    this.beginOutput(row, record, tagged.merges);
+    this.endDraft(record, row, stored, tagged.merges);
     tagged.endUpdate(batch, row, memory, live, live, true);
     this.noteChanged();
     return record;
   }
 
-  private beginNew(validFrom: Instant, number: number): void {
-    const row = this.maker.begin();
-    if (this.layout.surrogate) addNumber(row, this.surrogateKey);
-    else if (this.history) row.addValue(null);
-    this.history?.addOpening(row, validFrom, number);
+  /** Gives the maker the own fields of a new version, unless it has them from the row before. */
+  private headNew(validFrom: Instant, number: number): void {
+    const { head, surrogateKey } = this;
+    if (head.number === number && head.surrogateKey === surrogateKey && compareInstants(head, validFrom) === 0) return;
+    const fields = this.maker.beginHead();
+    if (this.layout.surrogate) addNumber(fields, surrogateKey);
+    else if (this.history) fields.addValue(null);
+    this.history?.addOpening(fields, validFrom, number);
+    head.seconds = validFrom.seconds;
+    head.nanos = validFrom.nanos;
+    head.number = number;
+    head.surrogateKey = surrogateKey;
   }
 
-  /** For the record that ends `out`. */
-  private beginOutput(row: number, record: number, showsCached: boolean): void {
+  /** Ends the record, whose new row is `stored`, and writes the output as far as valid_from. */
+  private endDraft(record: number, row: number, stored: number, showsCached: boolean): void {
     const { batch, out, tagged } = this;
+    endRecord(out, record);
     out.reserve(note.CHANGED);
     const { view } = out;
-    const stored = entry.liveRow(view, payloadOf(view, record));
     if (showsCached) tagged.beginCached(view, stored, stored, batch, row);
     else tagged.begin(batch, row);
     view.setInt32(out.used + note.KEY_AT, tagged.out.used, true);

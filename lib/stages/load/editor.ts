@@ -2,7 +2,7 @@ import { SURROGATE_FIELD } from '../../cache/definition.js';
 import { type Event, type Timeline, type TimelineCodec, type Version, startVersion } from '../../cache/dynamic/timeline.js';
 import type { Batch } from '../../rows/batch.js';
 import { addNumber } from '../../rows/digits.js';
-import { addStored, storeRow } from '../../store/stored-row.js';
+import { addStored, fieldEnd, fieldStart, isNull } from '../../store/stored-row.js';
 import { Comparison } from './comparison.js';
 import type { Statement } from './history.js';
 import type { KeyCounter } from './key-counter.js';
@@ -36,35 +36,27 @@ export class Editor implements Statement {
   }
 
   open(event: Event): Version {
-    this.beginNew(event);
-    this.addValues(-1, this.previous);
-    return this.endNew(event);
+    this.headNew(event);
+    return this.started(event, this.store(-1, this.previous));
   }
 
   replace(version: Version): void {
-    addStored(this.maker.begin(), this.codec.arena.view, version.row, SURROGATE_FIELD, this.layout.own);
-    this.addValues(version.row, this.previous);
-    version.row = this.store();
+    this.headAs(version);
+    version.row = this.store(version.row, this.previous);
   }
 
   resume(version: Version, event: Event): Version {
-    this.beginNew(event);
-    this.maker.addRestamped(this.codec.arena.view, version.row, event.spelling);
-    return this.endNew(event);
+    this.headNew(event);
+    return this.started(event, this.maker.storeRestamped(this.codec.arena, version.row, event.spelling));
   }
 
   moveStart(version: Version, event: Event): void {
-    const { maker } = this;
-    const { arena } = this.codec;
-    const { time, own, width, loose } = this.layout;
-    addStored(maker.begin(1), arena.view, version.row, time?.field ?? width, 1);
-    version.start.spelling = time && loose ? version.row : this.store();
+    version.start.spelling = this.spellingOf(version);
     version.start = event;
     event.version = version;
     if (event.spelling < 0) return;
-    addStored(maker.begin(), arena.view, version.row, SURROGATE_FIELD, own);
-    maker.addRestamped(arena.view, version.row, event.spelling);
-    version.row = this.store();
+    this.headAs(version);
+    version.row = this.maker.storeRestamped(this.codec.arena, version.row, event.spelling);
   }
 
   repeat(version: Version, event: Event): void {
@@ -79,41 +71,50 @@ export class Editor implements Statement {
 
   /** Makes the event a repeat of the version, at the time spelled `from[start, end)`. */
   repeatAs(version: Version, event: Event, from: DataView, start: number, end: number): void {
-    this.maker.begin(1).addField(from, start, end);
-    event.spelling = this.store();
+    event.spelling = this.maker.storeField(this.codec.arena, from, start, end);
     event.version = version;
   }
 
   /** The input's values as a row that belongs to no version. A null that keeps a value takes it from `old`. */
   looseRow(old: number): number {
-    const out = this.maker.begin();
-    for (let field = 0; field < this.layout.own; field++) out.addValue(null);
-    this.addValues(-1, old);
-    return this.store();
+    const head = this.maker.beginHead();
+    for (let field = 0; field < this.layout.own; field++) head.addValue(null);
+    return this.store(-1, old);
   }
 
-  private beginNew(event: Event): void {
+  /** The spelling that a version's first event needs to become a repeat. */
+  private spellingOf({ row }: Version): number {
+    const { arena } = this.codec;
+    const { view } = arena;
+    const { time, loose } = this.layout;
+    if (time && loose) return row;
+    if (!time || isNull(view, row, time.field)) return this.maker.storeField(arena, view, 0, 0);
+    return this.maker.storeField(arena, view, fieldStart(view, row, time.field), fieldEnd(view, row, time.field));
+  }
+
+  private headAs({ row }: Version): void {
+    addStored(this.maker.beginHead(), this.codec.arena.view, row, SURROGATE_FIELD, this.layout.own);
+  }
+
+  private headNew(event: Event): void {
     const { surrogate, history } = this.layout;
-    const out = this.maker.begin();
-    if (surrogate) addNumber(out, this.keys.take(this.timeline, history ? event : undefined));
-    else if (history) out.addValue(null);
+    const head = this.maker.beginHead();
+    if (surrogate) addNumber(head, this.keys.take(this.timeline, history ? event : undefined));
+    else if (history) head.addValue(null);
     // As the next version and the current one, which it nearly always is. The codec mends the fields of any other.
-    this.codec.history?.addOpening(out, event, this.timeline.storedVersions + 1);
+    this.codec.history?.addOpening(head, event, this.timeline.storedVersions + 1);
   }
 
-  private endNew(event: Event): Version {
-    const version = startVersion(event, this.store());
+  private started(event: Event, row: number): Version {
+    const version = startVersion(event, row);
     version.spelledFrom = event;
     version.spelledTo = null;
     version.spelledNumber = this.timeline.storedVersions + 1;
     return version;
   }
 
-  private addValues(replaced: number, previous: number): void {
-    this.maker.addValues(this.batch, this.row, this.codec.arena.view, replaced, previous, this.typeOne);
-  }
-
-  private store(): number {
-    return storeRow(this.maker.end(), 0, this.codec.arena);
+  private store(replaced: number, previous: number): number {
+    const { arena } = this.codec;
+    return this.maker.store(arena, this.batch, this.row, arena.view, replaced, previous, this.typeOne);
   }
 }

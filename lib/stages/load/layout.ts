@@ -23,6 +23,8 @@ export interface RunTimes {
 /** How a load's input meets its cache, as plain data. */
 export interface LoadLayout {
   key: KeyPlan;
+  /** The stored fields of the key's columns. */
+  keyFields: number[];
   shard?: Shard;
   history: boolean;
   historyShape?: HistoryShape;
@@ -87,6 +89,7 @@ export function loadLayout(settings: LoadSettings, definition: Definition, seed:
       key.map(({ name, column }) => ({ name, column })),
       format,
     ),
+    keyFields: key.map(({ field }) => field),
     shard: definition.shard,
     history: definition.history !== undefined,
     historyShape: definition.history,

@@ -78,6 +78,12 @@ export class Loader {
     return this.bad;
   }
 
+  /** Makes room for `times` as many new keys as have come so far. */
+  expectMore(times: number): void {
+    const ordinals = this.changes.expectMore(times);
+    this.visits?.reserve(ordinals);
+  }
+
   /** Empties `out` for the rows of `removeLacking`. */
   beginLacking(out: Batch): void {
     this.tagged.out = out.reset(this.tagged.width);

@@ -1,5 +1,6 @@
 import { Batch } from '../../rows/batch.js';
-import { addStored, rowWidth } from '../../store/stored-row.js';
+import type { ByteBuffer } from '../../rows/bytes.js';
+import { addStored, rowWidth, storeRow, storeShortRow } from '../../store/stored-row.js';
 import type { CachedField, LoadLayout } from './layout.js';
 
 /** A stretch of a stored row: `count` fields from `field` on, which are input columns from `column` on, or not in the input (-1). */
@@ -27,55 +28,83 @@ function piecesOf(layout: LoadLayout): Piece[] {
   return pieces;
 }
 
-/** Puts together a row to be stored. After `begin` the caller adds lookstage's own fields, and then has the values added. */
+/** Stores rows that are put together from lookstage's own fields and the values of an input row or of other stored rows. */
 export class RowMaker {
-  private readonly out = new Batch();
+  /** The own fields of the next rows, which the caller adds after `beginHead`. The row is never ended, so a comma follows each. */
+  private readonly head = new Batch();
+  private readonly scratch = new Batch();
   private readonly pieces: Piece[];
+  /** Where the values are just one stretch of the input. */
+  private readonly only?: Piece;
 
   constructor(private readonly layout: LoadLayout) {
-    this.pieces = piecesOf(layout);
+    const pieces = (this.pieces = piecesOf(layout));
+    this.only = pieces.length === 1 && !pieces[0].keeps && !pieces[0].typeOne ? pieces[0] : undefined;
+    this.beginHead();
   }
 
-  begin(width = this.layout.width): Batch {
-    this.out.reset(width).beginRow(0);
-    return this.out;
+  beginHead(): Batch {
+    this.head.reset(this.layout.own).beginRow(0);
+    return this.head;
   }
 
   /**
-   * Adds the values of an input row. The last three are stored rows in `view`, or -1: the one whose place the new row takes,
-   * the one whose values a null keeps, and the one whose type 1 values stand instead of the input's.
+   * Appends the head and the values of an input row to `out`. The last three are stored rows in `view`, or -1: the one whose
+   * place the new row takes, the one whose values a null keeps, and the one whose type 1 values stand instead of the input's.
    */
-  addValues(batch: Batch, row: number, view: DataView, replaced: number, previous: number, typeOneRow: number): void {
-    const { out, pieces } = this;
+  store(out: ByteBuffer, batch: Batch, row: number, view: DataView, replaced: number, previous: number, typeOneRow: number): number {
+    const { head, only, pieces } = this;
+    const stored = out.used;
+    head.starts[head.width] = head.used;
+    if (only && storeShortRow(head, batch, row, only.column, only.count, out)) return stored;
+    const made = this.begin();
     for (let p = 0; p < pieces.length; p++) {
       const { field, column, count, keeps, typeOne } = pieces[p];
       let from = typeOne ? typeOneRow : -1;
       if (keeps && column < 0) from = replaced;
       else if (keeps && from < 0 && batch.start(row, column) === batch.end(row, column)) from = previous;
-      if (from >= 0) addStored(out, view, from, field, count);
-      else if (column < 0) out.addValue(null);
-      else out.addFields(batch, row, column, count);
+      if (from >= 0) addStored(made, view, from, field, count);
+      else if (column < 0) made.addValue(null);
+      else made.addFields(batch, row, column, count);
     }
+    return this.end(out);
   }
 
-  /** Adds the values of a stored row, as an event that repeats it had them. Its `spelling` is a row of its time alone, or whole. */
-  addRestamped(view: DataView, stored: number, spelling: number): void {
-    const { out } = this;
+  /** Appends the head and the values of a row of `out`, as an event that repeats it had them. */
+  storeRestamped(out: ByteBuffer, stored: number, spelling: number): number {
+    const { view } = out;
     const { own, width, time } = this.layout;
+    const made = this.begin();
     if (rowWidth(view, spelling) > 1) {
       for (const { field, column, count, typeOne } of this.pieces)
-        addStored(out, view, typeOne || column < 0 ? stored : spelling, field, count);
-      return;
+        addStored(made, view, typeOne || column < 0 ? stored : spelling, field, count);
+    } else if (time) {
+      addStored(made, view, stored, own, time.field - own);
+      addStored(made, view, spelling, 0, 1);
+      addStored(made, view, stored, time.field + 1, width - time.field - 1);
+    } else {
+      addStored(made, view, stored, own, width - own);
     }
-    addStored(out, view, stored, own, (time?.field ?? width) - own);
-    if (!time) return;
-    addStored(out, view, spelling, 0, 1);
-    addStored(out, view, stored, time.field + 1, width - time.field - 1);
+    return this.end(out);
   }
 
-  /** Returns the batch whose only row it is. */
-  end(): Batch {
-    this.out.endRow();
-    return this.out;
+  /** Appends a row of the one field `from[start, end)`. */
+  storeField(out: ByteBuffer, from: DataView, start: number, end: number): number {
+    this.scratch.reset(1).beginRow(0);
+    this.scratch.addField(from, start, end);
+    return this.end(out);
+  }
+
+  private begin(): Batch {
+    const { scratch, head } = this;
+    scratch.reset(this.layout.width).beginRow(0);
+    head.starts[head.width] = head.used;
+    if (head.width > 0) scratch.addFields(head, 0, 0, head.width);
+    return scratch;
+  }
+
+  private end(out: ByteBuffer): number {
+    this.scratch.endRow();
+    return storeRow(this.scratch, 0, out);
   }
 }

@@ -7,7 +7,7 @@ import type { Instant } from '../../rows/time.js';
 /** The line on which this run first met each key, or with `byInstant` each key and instant. */
 export class Visits {
   private readonly byInstant: boolean;
-  private readonly met: OrdinalSet;
+  readonly met: OrdinalSet;
   /** By ordinal: the line, then with `byInstant` the instant of that line. Further instants of a key go to `later`. */
   private readonly first: OrdinalMap;
   private readonly later = new KeySet();
@@ -21,8 +21,8 @@ export class Visits {
     this.first = new OrdinalMap(ordinals, byInstant ? 4 : 1, memory);
   }
 
-  has(ordinal: number): boolean {
-    return this.met.has(ordinal);
+  reserve(ordinals: number): void {
+    this.first.reserve(ordinals);
   }
 
   /** The key was in a row that was rejected, so it is not lacking, but nothing was said about it. */
