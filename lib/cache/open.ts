@@ -3,6 +3,7 @@ import path from 'node:path';
 import { LookstageError, hasCode, printable } from '../rows/errors.js';
 import { disk, ifPossible, namesIn } from '../store/disk.js';
 import type { SegmentInfo } from '../store/format.js';
+import type { GrowingFile } from '../store/growing-file.js';
 import type { WritableFile } from '../store/scratch-file.js';
 import { type SegmentHandle, openSegment } from '../store/segment.js';
 import type { Commit } from './folder/commit.js';
@@ -50,7 +51,7 @@ export function firstUnusedKey(folder: Folder): number {
 
 /** The files that a run adds to one cache. They stay open, and readable, until `close`. */
 export class StagedFiles {
-  private readonly fds: number[] = [];
+  private readonly files: GrowingFile[] = [];
 
   constructor(
     private readonly commit: Commit,
@@ -59,15 +60,15 @@ export class StagedFiles {
   ) {}
 
   readonly create = (): WritableFile => {
-    const { name, fd } = this.commit.stageFile(this.lock, ENDINGS[this.kind]);
-    this.fds.push(fd);
+    const { name, file } = this.commit.stageFile(this.lock, ENDINGS[this.kind]);
+    this.files.push(file);
     const what = `Cannot write to the cache ${this.lock.folder.name}`;
     const refuse = (error: unknown): Promise<never> => Promise.reject(diskFailure(error, what));
-    return { name, fd, write: (bytes, position) => disk.write(fd, bytes, position).catch(refuse) };
+    return { name, fd: file.fd, write: (bytes, position) => file.write(bytes, position).catch(refuse) };
   };
 
-  close(): void {
-    for (const fd of this.fds.splice(0)) ifPossible(() => disk.close(fd));
+  async close(): Promise<void> {
+    for (const { idle, fd } of this.files.splice(0)) await idle.then(() => ifPossible(() => disk.close(fd)));
   }
 }
 

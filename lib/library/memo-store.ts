@@ -197,7 +197,7 @@ export class MemoStore {
       if (!old || kept.length === 0) clearDamage(folder);
     } finally {
       await commit.discard();
-      files.close();
+      await files.close();
       old?.close();
       await lock.release();
     }

@@ -16,6 +16,10 @@ export const offsetOf = (ref: number): number => (ref & 0xfffffff) << 2;
 /** Set in a slot's hash where the slot points to a list of refs, because several records have that hash. */
 export const LIST = 1;
 
+/** Slots after the last home. With a seeded hash and a third of the slots empty, no cluster gets near this long. */
+export const OVERFLOW = 2048;
+export const overflowFor = (records: number): number => Math.min(records, OVERFLOW) + 1;
+
 /** What a manifest keeps about a segment. The file holds records, then the index, then a checksum for each page of both. */
 export interface SegmentInfo {
   file: string;
@@ -28,6 +32,7 @@ export interface SegmentInfo {
   indexBytes: number;
 }
 
+export const slotsOf = ({ homes, records }: SegmentInfo): number => homes + overflowFor(records);
 export const wholePages = (bytes: number): number => Math.ceil(bytes / PAGE) * PAGE;
 export const checksumsAt = (info: SegmentInfo): number => wholePages(info.recordBytes) + wholePages(info.indexBytes);
 export const fileBytes = (info: SegmentInfo): number => checksumsAt(info) + (checksumsAt(info) / PAGE) * 4;

@@ -1,12 +1,10 @@
 import { setImmediate as breathe } from 'node:timers/promises';
-import { grownInts, sharedInts } from '../rows/bytes.js';
+import { ByteBuffer, SLACK, grownInts, sharedInts } from '../rows/bytes.js';
 import { Buckets, wordsOf } from './buckets.js';
-import { LIST, homeOf } from './format.js';
+import { LIST, OVERFLOW, homeOf, overflowFor } from './format.js';
 import type { ScratchFiles, SharedFile } from './scratch-file.js';
 import { Spill } from './spill.js';
 
-/** Slots after the last home. With a seeded hash and a third of the slots empty, no cluster gets near this long. */
-export const OVERFLOW = 2048;
 /** Half the homes stay empty, so that few searches leave their first cache line. Past this many, a third does, to save room. */
 const SPARSE_HOMES = 2 ** 24;
 const CHUNK_PAIRS = 2 ** 16;
@@ -14,10 +12,10 @@ const CHUNK_PAIRS = 2 ** 16;
 const WHOLE_BYTES = 2 ** 26;
 const RANGE_BYTES = 2 ** 22;
 const MAX_RANGES = 1024;
+const LIST_ROOM = 2 ** 20;
 
 const homesFor = (count: number): number => Math.max(Math.min(count * 2, SPARSE_HOMES), Math.ceil(count * 1.5)) + 1;
-const overflowFor = (count: number): number => Math.min(count, OVERFLOW) + 1;
-export const slotCount = (count: number): number => homesFor(count) + overflowFor(count);
+const slotCount = (count: number): number => homesFor(count) + overflowFor(count);
 
 const asBytes = (ints: Int32Array, length: number): Uint8Array => new Uint8Array(ints.buffer, 0, length * 4);
 
@@ -34,6 +32,8 @@ export class IndexBuilder {
   private readonly lists: Spill;
   private fresh = sharedInts(64);
   private freshUsed = 0;
+  /** All the slots, where they are being filled while the pairs come. */
+  private early?: IndexPart;
 
   /** `memory` bounds the pairs held and, again, the slots under construction. */
   constructor(scratch: ScratchFiles, memory: number) {
@@ -44,7 +44,12 @@ export class IndexBuilder {
   }
 
   get homes(): number {
-    return homesFor(this.count);
+    return this.early?.homes ?? homesFor(this.count);
+  }
+
+  /** A guess at the final count. If it turns out close, little is left to do at the end, when other threads would be idle. */
+  expect(count: number): void {
+    if (this.count === 0 && count > CHUNK_PAIRS && this.buildsWhole(homesFor(count))) this.early = wholePart(count);
   }
 
   add(hash: number, ref: number): void {
@@ -56,33 +61,66 @@ export class IndexBuilder {
 
   async settle(): Promise<void> {
     if (this.freshUsed < CHUNK_PAIRS * 2) return;
+    if (this.count * 1.5 > this.homes) this.early = undefined;
+    this.early?.insert(this.fresh.subarray(0, this.freshUsed), 0);
     await this.pairs.add(asBytes(this.fresh, this.freshUsed));
     this.freshUsed = 0;
   }
 
-  /** Yields the index in order: the slots, one range of homes at a time, then the lists. A piece is valid until the next. */
+  /** The whole index in shared memory. `homes` is final afterwards. */
+  async buildInMemory(): Promise<ByteBuffer> {
+    const part = await this.finishWhole();
+    const index = new ByteBuffer(part?.slots.buffer ?? new SharedArrayBuffer(slotCount(this.count) * 8 + LIST_ROOM));
+    if (!part) for await (const piece of this.buildInRanges()) index.appendBytes(piece);
+    else {
+      index.used = part.slots.byteLength;
+      index.appendBytes(part.closeLists());
+    }
+    this.close();
+    return index;
+  }
+
+  /** Yields the index in order: the slots, then the lists. A piece is valid until the next. `homes` is final afterwards. */
   async *build(): AsyncGenerator<Uint8Array> {
+    const part = await this.finishWhole();
+    if (part) {
+      const lists = part.closeLists();
+      yield* [asBytes(part.slots, part.slots.length), lists];
+    } else yield* this.buildInRanges();
+    this.close();
+  }
+
+  private buildsWhole(homes: number): boolean {
+    return homes * 8 <= Math.min(this.memory, WHOLE_BYTES);
+  }
+
+  /** All the slots, filled, unless there are too many to build at once. */
+  private async finishWhole(): Promise<IndexPart | undefined> {
+    const { early, count, homes } = this;
+    if (early && count * 1.5 <= homes && count * 3 >= homes) {
+      early.insert(this.fresh.subarray(0, this.freshUsed), 0);
+      return early;
+    }
+    this.early = undefined;
+    return this.buildsWhole(this.homes) ? fill(wholePart(count), this.allPairs(), 0) : undefined;
+  }
+
+  private async *buildInRanges(): AsyncGenerator<Uint8Array> {
     const { homes } = this;
     const overflow = overflowFor(this.count);
-    const whole = homes * 8 <= Math.min(this.memory, WHOLE_BYTES);
     const wanted = Math.max(Math.min(this.memory, RANGE_BYTES) / 8, OVERFLOW * 2, homes / MAX_RANGES);
-    const range = whole ? homes : 2 ** Math.floor(Math.log2(wanted));
+    const range = 2 ** Math.floor(Math.log2(wanted));
     const pairsIn = range >= homes ? () => this.allPairs() : await this.partition(range);
     const part = new IndexPart(sharedInts((range + overflow) * 2), homes, (homes + overflow) * 2);
     for (let first = 0; first < homes; first += range) {
       const count = Math.min(range, homes - first);
-      let chunks = 0;
-      for (const pairs of pairsIn(first / range)) {
-        part.insert(pairs, first);
-        if (++chunks % 16 === 0) await breathe();
-      }
+      await fill(part, pairsIn(first / range), first);
       await this.lists.add(part.closeLists());
       const last = first + count === homes;
       yield asBytes(part.slots, (last ? count + overflow : count) * 2);
       if (!last) part.slots.copyWithin(0, count * 2).fill(0, overflow * 2);
     }
     for (let chunk = 0; chunk < this.lists.length; chunk++) yield this.lists.get(chunk);
-    this.close();
   }
 
   close(): void {
@@ -115,6 +153,22 @@ export class IndexBuilder {
   }
 }
 
+/** The slots for `count` records, with room after them for a few lists. */
+function wholePart(count: number): IndexPart {
+  const words = slotCount(count) * 2;
+  const memory = new SharedArrayBuffer(words * 4 + Math.min(count * 16, LIST_ROOM) + 4 * SLACK);
+  return new IndexPart(new Int32Array(memory, 0, words), homesFor(count), words);
+}
+
+async function fill(part: IndexPart, chunks: Iterable<Int32Array>, first: number): Promise<IndexPart> {
+  let done = 0;
+  for (const pairs of chunks) {
+    part.insert(pairs, first);
+    if (++done % 16 === 0) await breathe();
+  }
+  return part;
+}
+
 /** Builds the index of a few pairs in one go, in `words`, which has room for `indexWords`. */
 export function indexAtOnce(pairs: Int32Array, words: Int32Array): { homes: number; indexBytes: number } {
   const homes = homesFor(pairs.length / 2);
@@ -132,7 +186,7 @@ export const indexWords = (count: number): number => (slotCount(count) + count) 
 /** The slots of one range of homes. While it is built, a LIST slot holds its newest link, and a link is (ref, older link). */
 class IndexPart {
   readonly slots: Int32Array;
-  private readonly homes: number;
+  readonly homes: number;
   /** The word of the index at which the next list goes. */
   private listAt: number;
   private links = sharedInts(64);

@@ -1,4 +1,4 @@
-import { ByteBuffer, SLACK, grownInts, sharedInts } from '../rows/bytes.js';
+import { ByteBuffer, grownInts, sharedInts } from '../rows/bytes.js';
 import { LookstageError } from '../rows/errors.js';
 import { randomSeed } from '../rows/keys.js';
 import { FILLER, MAGIC, MAX_WINDOWS, PAGE, RECORD_HEADER, WINDOW, checksum, checksumStart, recordSize, wholePages } from './format.js';
@@ -51,6 +51,11 @@ export class SegmentWriter {
   /** Once a segment has overflowed to a file, there is no gain in holding much of it. */
   private get holding(): number {
     return this.file && this.options.hold === undefined ? 2 ** 19 : this.hold;
+  }
+
+  /** Before the first record: a guess at how many there will be. */
+  expect(records: number): void {
+    this.index.expect(Math.ceil(records));
   }
 
   /** Copies the record at `record`, and returns its ref. */
@@ -119,23 +124,24 @@ export class SegmentWriter {
 
   async finish(): Promise<SegmentHandle> {
     const { salt, index, tail } = this;
-    const info = { file: '', salt, records: index.count, recordBytes: this.written + tail.used, homes: index.homes, indexBytes: 0 };
+    const recorded = { salt, records: index.count, recordBytes: this.written + tail.used };
     if (!this.file && !this.options.durable) {
-      const whole = new ByteBuffer(new SharedArrayBuffer(info.homes * 8 + Math.min(info.records * 16, 2 ** 20) + 4 * SLACK));
-      for await (const piece of index.build()) whole.appendBytes(piece);
-      return { info: { ...info, indexBytes: whole.used }, label: '', fd: -1, resident: [whole.bytes.buffer, tail.bytes.buffer] };
+      const { used, bytes } = await index.buildInMemory();
+      const info = { ...recorded, file: '', homes: index.homes, indexBytes: used };
+      return { info, label: '', fd: -1, resident: [bytes.buffer, tail.bytes.buffer] };
     }
+    let indexBytes = 0;
     await this.flush();
     await this.endPage();
     for await (const piece of index.build()) {
       for (let at = 0; at < piece.length; at += 2 ** 24) await this.write(piece.subarray(at, at + 2 ** 24));
-      info.indexBytes += piece.length;
+      indexBytes += piece.length;
     }
-    if (info.indexBytes > 2 ** 31 - 2 ** 16) throw tooLarge();
+    if (indexBytes > 2 ** 31 - 2 ** 16) throw tooLarge();
     await this.endPage();
     const file = this.file as WritableFile;
     await file.write(new Uint8Array(this.checksums.buffer, 0, (this.written / PAGE) * 4), this.written);
-    return { info: { ...info, file: file.name }, label: 'a scratch file', fd: file.fd, resident: [] };
+    return { info: { ...recorded, file: file.name, homes: index.homes, indexBytes }, label: 'a scratch file', fd: file.fd, resident: [] };
   }
 
   /** Gives the segment up. A durable file is left for its commit to discard. */

@@ -2,8 +2,7 @@
 import { warm } from '../rows/bytes.js';
 import { GROUP } from '../rows/keys.js';
 import { Buckets, type Chunks, wordsOf } from './buckets.js';
-import { LIST, PAGE, type SegmentInfo, homeOf, wholePages } from './format.js';
-import { OVERFLOW, slotCount } from './index-builder.js';
+import { LIST, OVERFLOW, PAGE, homeOf, slotsOf, type SegmentInfo, wholePages } from './format.js';
 import { reusable } from './reusable.js';
 import type { SharedFile } from './scratch-file.js';
 import { PageReader, Region, type SegmentHandle } from './segment.js';
@@ -94,7 +93,7 @@ function readSpans(spans: Span[], buffer: number): Int32Array[] {
 
 function slotSpan(handle: SegmentHandle, { slice, bits }: SliceTask): Span {
   const home = (number: number): number => homeOf(Math.min(number * 2 ** (32 - bits), 2 ** 32 - 1), handle.info.homes);
-  return { handle, from: home(slice) * 2, to: Math.min(home(slice + 1) + OVERFLOW + 1, slotCount(handle.info.records)) * 2 };
+  return { handle, from: home(slice) * 2, to: Math.min(home(slice + 1) + OVERFLOW + 1, slotsOf(handle.info)) * 2 };
 }
 
 /** The lists of neighbouring slots are neighbours. The last is read only as far as a piece could take it. */

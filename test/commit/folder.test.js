@@ -91,7 +91,7 @@ t.test('pruning leaves exactly what the kept generations need', async (t) => {
       let fd;
       await writing(folder, (commit, lock) => {
         const staged = commit.stageFile(lock, 'seg');
-        ({ fd } = staged);
+        ({ fd } = staged.file);
         if (listed) files.push(staged.name);
         commit.stageManifest(lock, { generation: index + 1, files, keeps: [...model.keys()], body: null });
       });

@@ -21,7 +21,8 @@ export const listing = (root) => fs.readdirSync(root, { recursive: true }).sort(
 export const litter = (root) => listing(root).filter((path) => /staging\.|\.lookstage\./.test(path));
 
 async function stageValue(commit, lock, value, keeps = []) {
-  const { name, fd } = commit.stageFile(lock, 'seg');
+  const { name, file } = commit.stageFile(lock, 'seg');
+  const { fd } = file;
   commit.stageManifest(lock, { generation: lock.folder.nextGeneration(), files: [name], keeps, body: { value } });
   await disk.write(fd, Buffer.from(String(value)), 0).catch((error) => {
     disk.close(fd);

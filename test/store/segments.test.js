@@ -32,13 +32,14 @@ function valueAt({ bytes, view }, record) {
   return bytes.toString('utf8', payload + 4, payload + 4 + view.getInt32(payload, true));
 }
 
-async function write(pairs, { durable = false, memory = 2 ** 26, buckets } = {}) {
+async function write(pairs, { durable = false, memory = 2 ** 26, buckets, expected = 0 } = {}) {
   const path = join(folder, `${files++}.rows`);
   const open = () => {
     const fd = fs.openSync(path, 'wx+');
     return { name: path, fd, write: async (bytes, position) => fs.writeSync(fd, bytes, 0, bytes.length, position) };
   };
   const writer = new SegmentWriter({ scratch, memory, durable: durable ? open : undefined });
+  writer.expect(expected);
   const out = new ByteBuffer();
   for (const [key, value] of pairs) {
     const keys = keyOf(key, buckets);
@@ -155,4 +156,20 @@ t.test('a damaged segment gives the right answer or says that it is damaged', { 
   t.doesNotThrow(() => fc.assert(property, { seed: 12, numRuns: RUNS }), 'and a full check finds every flip');
   fs.ftruncateSync(fd, whole.length - 1);
   t.throws(() => openSegment(info.file, info), { code: 'CACHE_DAMAGED' });
+});
+
+t.test('an index holds every record and stays compact, however wrong the guess at their number', async (t) => {
+  const pairs = Array.from({ length: 140_000 }, (_, n) => [`k${n % 139_000}`, `v${n}`]);
+  for (const [expected, durable] of [
+    [70_000, false],
+    [120_000, true],
+    [150_000, false],
+    [900_000, true],
+  ]) {
+    const handle = await write(pairs, { expected, durable });
+    const table = new Table(resident([handle]));
+    const wrong = pairs.filter(([key, value], n) => n % 7 === 0 && valuesOf(table, key)[n < 139_000 ? 0 : 1] !== value);
+    t.same(wrong, [], `a guess of ${expected}`);
+    t.ok(handle.info.homes >= 1.5 * pairs.length && handle.info.homes <= 3 * pairs.length);
+  }
 });

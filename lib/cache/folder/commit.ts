@@ -2,6 +2,7 @@ import { dirname } from 'node:path';
 import type { ByteOutput } from '../../connectors/connector.js';
 import { LookstageError, hasCode, messageOf, printable } from '../../rows/errors.js';
 import { allOf, disk, ifPossible, namesIn, unlessMissing } from '../../store/disk.js';
+import type { GrowingFile } from '../../store/growing-file.js';
 import { diskFailure } from './failure.js';
 import type { CacheFolder, NewManifest } from './folder.js';
 import { HEAD, OUTPUT_NOTE, RECORD, type CommitRecord, type Head, manifestName } from './layout.js';
@@ -119,7 +120,7 @@ export class Commit {
    * A new data file, at `path` until it is published. The caller closes `fd`, and may read it for as long as it likes.
    * If the manifest lists the file, `fd` must stay open until `publish` has settled.
    */
-  stageFile(lock: Lock, extension: string): { name: string; fd: number; path: string } {
+  stageFile(lock: Lock, extension: string): { name: string; file: GrowingFile } {
     return this.within(lock, (staging) => staging.createDataFile(extension));
   }
 

@@ -5,13 +5,13 @@ import { basename, dirname, join, resolve } from 'node:path';
 import type { ByteOutput } from '../../connectors/connector.js';
 import { LookstageError, printable } from '../../rows/errors.js';
 import { disk, ifPossible, namesIn, unlessMissing } from '../../store/disk.js';
+import { GrowingFile } from '../../store/growing-file.js';
 import { diskFailure } from './failure.js';
 import { isRunning, isStale, shortHash, thisProcess, uniqueId } from './owner.js';
 
 const STAGED_NAME = /^\.lookstage\.(\w+)\.(\d+-\w+)\.\w+\.(partial|ready)$/;
 /** Names for an open descriptor. Replacing the file behind one would cut it off from whoever opened it. */
 const DESCRIPTOR = /^\/(dev\/(stdout|stderr|fd\/\d+)|proc\/\w+\/fd\/\d+)$/;
-const SYNC_EVERY_BYTES = 16 * 2 ** 20;
 
 /** What it takes to put a staged output in place. */
 export interface Placement {
@@ -63,13 +63,11 @@ export class StagedOutput implements ByteOutput {
   readonly ready: string;
   readonly placement: Placement;
   private readonly label: string;
-  private fd: number | undefined;
+  private open = true;
   private size = 0;
-  private syncedSize = 0;
-  private syncing = false;
+  private readonly file: GrowingFile;
   /** The writes and syncs under way. */
   private readonly pending = new Set<Promise<void>>();
-  /** Kept, because the system reports a lost write to one sync only. */
   private failure: unknown;
 
   constructor(path: string, label: string, existing: fs.Stats | undefined) {
@@ -79,7 +77,8 @@ export class StagedOutput implements ByteOutput {
     const hash = shortHash(basename(path));
     this.ready = join(dirname(path), ['.lookstage', hash, thisProcess(), uniqueId(), 'ready'].join('.'));
     ifPossible(() => this.sweep(hash));
-    const fd = (this.fd = disk.create(partialOf(this.ready), existing ? existing.mode & 0o700 : 0o666));
+    const fd = disk.create(partialOf(this.ready), existing ? existing.mode & 0o700 : 0o666);
+    this.file = new GrowingFile(fd);
     if (!existing) return;
     ifPossible(() => disk.setOwner(fd, process.getuid?.() === 0 ? existing.uid : -1, existing.gid));
     ifPossible(() => disk.setMode(fd, existing.mode & 0o777));
@@ -103,43 +102,39 @@ export class StagedOutput implements ByteOutput {
     return tracked;
   }
 
-  private openFd(): number {
+  private assertOpen(): void {
     if (this.failure) throw this.failure;
-    if (this.fd === undefined) throw new LookstageError('ABORTED', `The run ended before ${printable(this.label)} was written.`);
-    return this.fd;
+    if (!this.open) throw new LookstageError('ABORTED', `The run ended before ${printable(this.label)} was written.`);
   }
 
   async write(bytes: Uint8Array): Promise<void> {
     const position = this.size;
     this.size += bytes.length;
-    await this.track(disk.write(this.openFd(), bytes, position));
-    const fd = this.openFd();
-    if (this.syncing || this.size - this.syncedSize < SYNC_EVERY_BYTES) return;
-    // Syncing along the way leaves little for the last sync, which the run has to wait for.
-    this.syncing = true;
-    this.syncedSize = this.size;
-    void this.track(disk.sync(fd)).then(() => (this.syncing = false));
+    this.assertOpen();
+    await this.track(this.file.write(bytes, position));
+    this.assertOpen();
   }
 
   /** Makes the file durable under its ready name. Fails if another run has removed it as abandoned. */
   async prepare(): Promise<void> {
     await Promise.all(this.pending);
-    const fd = this.openFd();
+    this.assertOpen();
     try {
       disk.rename(partialOf(this.ready), this.ready);
     } catch (error) {
       throw cannotWrite(error, this.label);
     }
-    await Promise.all([this.track(disk.sync(fd)), this.track(disk.syncFolder(dirname(this.ready)))]);
+    await Promise.all([this.track(this.file.sync()), this.track(disk.syncFolder(dirname(this.ready)))]);
     await this.close();
     if (this.failure) throw this.failure;
   }
 
   async close(): Promise<void> {
-    const { fd } = this;
-    this.fd = undefined;
+    const wasOpen = this.open;
+    this.open = false;
     await Promise.all(this.pending);
-    if (fd !== undefined) await this.track((async () => disk.close(fd))());
+    await this.file.idle;
+    if (wasOpen) await this.track((async () => disk.close(this.file.fd))());
   }
 }
 

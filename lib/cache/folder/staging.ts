@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import { join, relative } from 'node:path';
 import { LookstageError } from '../../rows/errors.js';
 import { allOf, disk, exists, ifPossible, namesIn } from '../../store/disk.js';
+import { GrowingFile } from '../../store/growing-file.js';
 import type { CacheFolder } from './folder.js';
 import { DECIDED, HEAD, RECORD, type Head, type Link, dataFileName, generationOf, isDataFile, stagingLock, stagingName } from './layout.js';
 import type { Lock } from './lock.js';
@@ -17,8 +18,8 @@ export class Staging {
   readonly path: string;
   private readonly name: string;
   private readonly home: string;
-  /** The caller's descriptors, by file name. */
-  readonly dataFiles = new Map<string, number>();
+  /** By name. The caller closes them. */
+  readonly dataFiles = new Map<string, GrowingFile>();
   private readonly unsynced: number[] = [];
 
   constructor(lock: Lock) {
@@ -43,11 +44,11 @@ export class Staging {
     return fd;
   }
 
-  createDataFile(extension: string): { name: string; fd: number; path: string } {
+  createDataFile(extension: string): { name: string; file: GrowingFile } {
     const name = dataFileName(uniqueId(), extension);
-    const fd = this.create(name);
-    this.dataFiles.set(name, fd);
-    return { name, fd, path: join(this.path, name) };
+    const file = new GrowingFile(this.create(name));
+    this.dataFiles.set(name, file);
+    return { name, file };
   }
 
   /** Writes a small file, which the next `sync` makes durable. */
@@ -58,8 +59,8 @@ export class Staging {
   }
 
   async sync(dataFiles: string[]): Promise<void> {
-    const fds = [...this.unsynced, ...dataFiles.flatMap((name) => this.dataFiles.get(name) ?? [])];
-    await allOf([...fds.map(disk.sync), disk.syncFolder(this.path), disk.syncFolder(this.home)]);
+    const data = dataFiles.flatMap((name) => this.dataFiles.get(name)?.sync() ?? []);
+    await allOf([...data, ...this.unsynced.map(disk.sync), disk.syncFolder(this.path), disk.syncFolder(this.home)]);
     this.close();
   }
 

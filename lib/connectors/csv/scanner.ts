@@ -1,6 +1,6 @@
 // Finds the fields of a unit in place. This is the hottest loop of the product: measure before and after any change.
 import type { BadRow, Batch } from '../../rows/batch.js';
-import { copyBytes, equalBytes, type ByteBuffer } from '../../rows/bytes.js';
+import { copyText, equalBytes, type ByteBuffer } from '../../rows/bytes.js';
 import { COMMA, CR, LF, QUOTE } from '../../rows/field.js';
 import { STRAY_QUOTE, UNCLOSED_QUOTE, raggedReason } from './faults.js';
 
@@ -48,18 +48,18 @@ export class Scanner {
     this.separators = Math.imul(separator, ONES);
   }
 
-  /** `batch.bytes[0, used)` must end with a line end. */
+  /** `batch.bytes[0, used)` must be UTF-8, and end with a line end. */
   scan(batch: Batch): void {
     this.at = this.line = 0;
     this.end = batch.used;
     this.bad = [];
-    while (this.at < this.end) {
+    for (let rewritten = false; this.at < this.end;) {
       if (!this.hasRoom(batch)) batch.reserveRows(this.expectedRows(batch));
-      if (this.nullField) {
-        this.fieldsRead = 0;
-        this.firstLine = this.line;
-      } else if (this.scanRows(batch)) continue;
-      this.rewriteRow(batch);
+      this.fieldsRead = 0;
+      this.firstLine = this.line;
+      // Where every field is quoted, it would be a waste to try each row in place first.
+      rewritten = this.nullField !== undefined || (rewritten && batch.bytes[this.at] === QUOTE) || !this.scanRows(batch);
+      if (rewritten) this.rewriteRow(batch);
     }
   }
 
@@ -151,7 +151,7 @@ export class Scanner {
     if (count > 0) {
       const kept = Math.min(count, width);
       batch.reserve(starts[base + kept] - readFrom);
-      batch.used = copyBytes(batch.view, readFrom, starts[base + kept], batch.view, rowStart);
+      batch.used = copyText(batch.view, readFrom, starts[base + kept], batch.view, rowStart);
       for (let i = 0; i < kept; i++) starts[base + i] += rowStart - readFrom;
     }
 
@@ -206,7 +206,7 @@ export class Scanner {
     }
     this.at = at;
     batch.reserve((needsQuotes ? 2 * (at - start) + 2 : at - start) + 3);
-    batch.used = needsQuotes ? copyInQuotes(batch.bytes, start, at, batch.used) : copyBytes(view, start, at, batch.view, batch.used);
+    batch.used = needsQuotes ? copyInQuotes(batch.bytes, start, at, batch.used) : copyText(view, start, at, batch.view, batch.used);
   }
 
   /** The same for a quoted field. Returns false, having copied nothing, unless its closing quote ends the field. */
@@ -232,7 +232,7 @@ export class Scanner {
     if (at >= end || (next !== this.separator && next !== LF && next !== CR)) return false;
     const trim = needsQuotes ? 0 : 1;
     batch.reserve(at - start + 3);
-    batch.used = copyBytes(view, start + trim, at - trim, batch.view, batch.used);
+    batch.used = copyText(view, start + trim, at - trim, batch.view, batch.used);
     return true;
   }
 

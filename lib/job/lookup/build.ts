@@ -103,6 +103,7 @@ export function build(
   return {
     step: {
       plan: () => plan,
+      expect: async (rows) => (recipe.where.length === 0 ? writer.expect(rows) : undefined),
       ordered: ({ notes }, { hashes }) => writer.addAll(notes, hashes),
     },
     async finish() {

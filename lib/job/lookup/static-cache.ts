@@ -100,7 +100,7 @@ export async function publish(lock: Lock, make: (files: StagedFiles) => Promise<
     await commit.publish();
   } finally {
     await commit.discard();
-    files.close();
+    await files.close();
   }
 }
 
