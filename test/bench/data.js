@@ -3,7 +3,8 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { flush } from './folder.js';
+import { toSqlite, toUtf16, toXlsx } from './converters.js';
+import { flush, remove } from './folder.js';
 import { literal, query } from './sql.js';
 
 const CUSTOMERS = 2_000_000;
@@ -32,6 +33,11 @@ const FORMATS = {
   spreadsheet: { extension: 'csv', copy: String.raw`FORMAT csv, DELIMITER ';', NEW_LINE '\r\n'`, start: '\ufeff' },
   jsonl: { extension: 'jsonl', copy: 'FORMAT json' },
   parquet: { extension: 'parquet', copy: 'FORMAT parquet' },
+  gzip: { extension: 'csv.gz', copy: 'FORMAT csv, COMPRESSION gzip' },
+  dialect: { extension: 'csv', copy: "FORMAT csv, QUOTE ''''" },
+  utf16: { extension: 'csv', copy: 'FORMAT csv', convert: toUtf16 },
+  sqlite: { extension: 'sqlite', copy: 'FORMAT json', convert: toSqlite },
+  xlsx: { extension: 'xlsx', copy: 'FORMAT json', convert: toXlsx },
 };
 
 const FIRST = 'Ada|Bruno|Chiara|Dmitri|Elif|Farah|Goran|Hana|Ines|Jonas|Kwame|Leila';
@@ -83,7 +89,7 @@ export class Data {
       .slice(0, 8);
     const path = join(this.folder, `${name}-${version}.${FORMATS[format].extension}`);
     this.paths.add(path);
-    if (!existsSync(path)) this.#missing.set(path, { select, ...FORMATS[format] });
+    if (!existsSync(path)) this.#missing.set(path, { select, names: Object.keys(columns), ...FORMATS[format] });
     return { path, columns: Object.keys(columns) };
   }
 
@@ -144,9 +150,12 @@ export class Data {
   async generate() {
     if (this.#missing.size === 0) return;
     mkdirSync(this.folder, { recursive: true });
-    for (const [path, { select, copy, start }] of this.#missing) {
+    for (const [path, { select, names, copy, start, convert }] of this.#missing) {
       const partial = `${path}.partial`;
-      await query(`COPY (${select}) TO ${literal(partial)} (${copy})`);
+      const copied = convert ? `${path}.unconverted` : partial;
+      remove(partial);
+      await query(`COPY (${select}) TO ${literal(copied)} (${copy})`);
+      await convert?.(copied, partial, names).finally(() => remove(copied));
       if (start) writeFileSync(partial, Buffer.concat([Buffer.from(start), readFileSync(partial)]));
       flush(partial);
       renameSync(partial, path);

@@ -15,7 +15,7 @@ const INSTANTS = new Set(['valid_from', 'valid_to']);
 
 async function digestFile(path, ignored) {
   if (extname(path) === '.json') return JSON.stringify(JSON.parse(readFileSync(path, 'utf8')).answer);
-  const table = READERS[extname(path)](literal(path));
+  const table = READERS[extname(basename(path, '.gz'))](literal(path));
   const names = (await query(`DESCRIBE FROM ${table}`)).map(([name]) => name).sort();
   const values = names.filter((name) => !ignored.includes(name)).map((name) => `"${name}"${INSTANTS.has(name) ? '::TIMESTAMP' : ''}`);
   const [[rows, sum]] = await query(`SELECT count(*), sum(hash(${values.map((value) => `${value}::VARCHAR`)})) FROM ${table}`);

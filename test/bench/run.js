@@ -6,6 +6,7 @@ import { parseArgs } from 'node:util';
 import { build, install } from '../../.scripts/setup.js';
 import { connectors } from './cases/connectors.js';
 import { core } from './cases/core.js';
+import { formats } from './cases/formats.js';
 import { history } from './cases/history.js';
 import { jobs } from './cases/jobs.js';
 import { library } from './cases/library.js';
@@ -24,8 +25,8 @@ import { caseTable, summary } from './report.js';
 //   selfTimed  the contender reports the seconds of the work itself in out.json
 //   ignore     columns whose values may differ between contenders
 //   lacks      what it needs and does not have
-const CASES = Object.entries({ core, history, jobs, library, connectors, postgres, limits, memory, sweep }).flatMap(([group, cases]) =>
-  cases.map((benchmark) => ({ ...benchmark, name: `${group}/${benchmark.name}` })),
+const CASES = Object.entries({ core, history, jobs, library, connectors, formats, postgres, limits, memory, sweep }).flatMap(
+  ([group, cases]) => cases.map((benchmark) => ({ ...benchmark, name: `${group}/${benchmark.name}` })),
 );
 
 const { values: flags, positionals } = parseArgs({

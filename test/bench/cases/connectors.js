@@ -1,13 +1,7 @@
 import { cli, duckdb, job, lookstage } from '../contenders.js';
 import { noSlower, within } from '../report.js';
-import { literal } from '../sql.js';
+import { DUCKDB_READERS as READERS } from './formats.js';
 import { joinSql, ourLookup, RETURNED } from './work.js';
-
-const READERS = {
-  jsonl: ({ path, columns }) =>
-    `read_json(${literal(path)}, format = 'newline_delimited', columns = {${columns.map((name) => `${name}: 'VARCHAR'`)}})`,
-  parquet: ({ path }) => `read_parquet(${literal(path)})`,
-};
 
 const inAndOut = (format) => (data) => {
   const [orders, customers, output] = [data.orders({ format }), data.customers({ format }), `out.${format}`];
