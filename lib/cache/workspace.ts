@@ -77,7 +77,7 @@ export class Segments {
     this.taken = 0;
   }
 
-  private roomUnder(limit: number): number {
+  roomUnder(limit: number): number {
     return Math.min(limit, this.workspace.room + this.taken);
   }
 }

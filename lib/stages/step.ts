@@ -39,8 +39,10 @@ export interface Parcel extends Work {
 export interface Step<Result extends Outcome = Outcome> {
   /** Called once, when every step before the last barrier has finished. */
   start?(): Promise<void>;
-  /** Called before each unit, with the best guess at how many rows there are in all. A step that it returns goes before this one. */
+  /** Called with the best guess at how many rows there are in all, whenever that has grown. A step that it returns goes before this one. */
   expect?(rows: number): Promise<Step | void>;
+  /** Whether the step wants another call of `expect`, though the guess stands. */
+  outdated?(): boolean;
   /** The plan of the parallel part. A step returns the same object for as long as it holds. */
   plan?(): OperatorPlan;
   /** Runs on the calling thread, on one unit at a time in order. It may change the rows, and returns all the bad ones. */

@@ -6,11 +6,12 @@ import { PageReader, Region, type SegmentHandle, regionsOf } from './segment.js'
 const MAX_FETCHED = 2 ** 21;
 const MAX_REACH = 160;
 
-interface Layer {
+export interface Layer {
   /** The number of its index region, and how many windows follow that. */
   index: number;
   windows: number;
   homes: number;
+  meanRecord: number;
   /** How far into a record a reader is likely to go. */
   reach: number;
 }
@@ -34,7 +35,7 @@ export class Table {
   private stale = false;
   private readonly layers: Layer[] = [];
   /** The keys that no segment has had so far, and for each its home slot and then its ref in the segment in hand. */
-  private readonly open = new Int32Array(GROUP);
+  protected readonly open = new Int32Array(GROUP);
   private readonly homes = new Int32Array(GROUP);
   private readonly refs = new Int32Array(GROUP);
   private readonly lines = new Int32Array(GROUP);
@@ -45,8 +46,9 @@ export class Table {
       const pages = new PageReader(handle);
       const { homes, recordBytes, records } = handle.info;
       const regions = regionsOf(handle.info);
-      const reach = Math.min(Math.floor((recordBytes / (records || 1)) * share), MAX_REACH);
-      this.layers.unshift({ index: this.regions.length, windows: regions.length - 1, homes, reach });
+      const meanRecord = Math.ceil(recordBytes / (records || 1));
+      const reach = Math.min(Math.floor(meanRecord * share), MAX_REACH);
+      this.layers.unshift({ index: this.regions.length, windows: regions.length - 1, homes, meanRecord, reach });
       regions.forEach((_, region) => this.regions.push(new Region(handle, region, pages)));
     }
   }
@@ -65,13 +67,7 @@ export class Table {
     // With no key columns, all the keys are the same.
     const same = keys.used === 0 && count === keys.count;
     if (same) count = Math.min(count, 1);
-    for (let l = 0; l < layers.length && count > 0; l++) {
-      const layer = layers[l];
-      this.findHomes(keys.hashes, count, layer);
-      this.findSlots(keys.hashes, count, this.regions[layer.index]);
-      if (count > 1) for (let window = 0; window < layer.windows; window++) this.warmRecords(count, layer, window);
-      count = this.findRecords(keys, count, layer.index);
-    }
+    for (let l = 0; l < layers.length && count > 0; l++) count = this.search(keys, count, layers[l]);
     if (same) for (const entries of [region, this.offset, this.list, this.index, this.addresses]) entries.fill(entries[0]);
   }
 
@@ -127,6 +123,14 @@ export class Table {
     if (another) return;
     this.refs.set(refs);
     for (let window = 0; window < layer.windows; window++) if (this.regions[1 + window].resident) this.warmRecords(count, layer, window);
+  }
+
+  /** Looks in one segment for the first `count` open keys, and returns how many remain open. */
+  protected search(keys: Keys, count: number, layer: Layer): number {
+    this.findHomes(keys.hashes, count, layer);
+    this.findSlots(keys.hashes, count, this.regions[layer.index]);
+    if (count > 1) for (let window = 0; window < layer.windows; window++) this.warmRecords(count, layer, window);
+    return this.findRecords(keys, count, layer.index);
   }
 
   private release(): void {
@@ -214,7 +218,7 @@ export class Table {
     return false;
   }
 
-  private take(keys: Keys, i: number, index: number, ref: number): boolean {
+  protected take(keys: Keys, i: number, index: number, ref: number): boolean {
     const number = index + 1 + windowOf(ref);
     const region = this.regions[number];
     const offset = offsetOf(ref);

@@ -65,6 +65,36 @@ t.test('every row changes, in another order, so that the log is sorted on disk a
   t.same(sameUnderLimit(t, nights, { whole: LEAST }).tags, new Set(['UPDATE']));
 });
 
+t.test('extracts in the order of the cache are followed, until they leave that order or change too much', async (t) => {
+  const size = 100_000;
+  const random = seeded(6);
+  const nightOf = (night, { id = (i) => i, changes = (i) => i % 40 === night }) => ({
+    history: true,
+    full: true,
+    rows: lines('id,city', size, (i) => {
+      const key = random(300) === 0 ? random(size * 1.1) : id(i);
+      return `k${key},${(changes(i) ? `town ${night}` : 'town').padEnd(key % 9000 === 0 ? 9000 : 50, '.')}`;
+    }).filter((_, line) => line < night * 1000 || line > night * 1000 + 30),
+  });
+  const nights = [
+    nightOf(1, {}),
+    nightOf(2, {}),
+    nightOf(3, { id: (i) => (i < size / 4 ? i : size / 4 + ((i * 7919) % (size * 0.75))) }),
+    { ...nightOf(4, { changes: (i) => i > size / 4 }), onDuplicate: 'first' },
+  ];
+  t.same(sameUnderLimit(t, nights, { whole: LEAST }).tags, ALL_TAGS);
+});
+
+t.test('an extract that is followed needs no spill', async (t) => {
+  const dir = scratch(t);
+  const night = (city) => lines('id,city', 80_000, (i) => `k${i},${(i % 100 ? 'town' : city).padEnd(100, '.')}`);
+  dir.table('in.csv', night('old'));
+  dir.run('load in.csv --cache dim --key id -o out.csv').ok();
+  dir.table('in.csv', night('new'));
+  const env = { TMPDIR: dir.path('absent'), TEMP: dir.path('absent') };
+  t.equal(dir.run(`load in.csv --cache dim --key id --full --emit changes --memory ${LEAST}`, { env }).rows.length, 800);
+});
+
 t.test('--on-duplicate with more keys than the process can remember', async (t) => {
   const nights = ['first', 'last'].map((onDuplicate, night) => ({ rows: extract(100_000, night + 1), full: true, onDuplicate }));
   t.same(sameUnderLimit(t, nights, { whole: LEAST, piped: true }), { tags: ALL_TAGS, rejects: 0 });

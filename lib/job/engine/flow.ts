@@ -161,9 +161,13 @@ class Flow {
     this.density ||= rowsPerByte(batch, unit);
     const bytes = Math.max(this.source.size ?? 0, this.bytesRead);
     this.options.threads.expect(bytes);
-    if (bytes * this.density <= this.expected * 1.5) return;
+    if (bytes * this.density <= this.expected * 1.5 && !this.steps.some((step) => step.outdated?.())) return;
     this.expected = bytes * this.density;
-    for (const step of [...this.steps]) {
+    await this.tell([...this.steps]);
+  }
+
+  private async tell(steps: Step[]): Promise<void> {
+    for (const step of steps) {
       const added = await step.expect?.(this.expected);
       if (!added) continue;
       await Promise.all(this.underWay);
@@ -233,13 +237,14 @@ class Flow {
   }
 
   private async finish(): Promise<void> {
-    for (const index of this.sections.keys()) await this.emit(index);
+    for (let index = 0; index < this.sections.length; index++) await this.emit(index);
     if (this.failure) throw this.failure.error;
   }
 
   /** Lets held rows go on before the input has ended. */
   private async release(stalled: boolean): Promise<void> {
-    for (const [index, { steps }] of this.sections.entries()) if (steps[steps.length - 1].due?.(stalled)) await this.emit(index);
+    for (let index = 0; index < this.sections.length; index++)
+      if (this.sections[index].steps.at(-1)?.due?.(stalled)) await this.emit(index);
   }
 
   /** Sends on all the rows that the last step of a section has to give. Never rejects, and leaves nothing under way. */
@@ -248,6 +253,8 @@ class Flow {
     const step = this.sections[index].steps.at(-1) as Step;
     await Promise.all(underWay.splice(0));
     while (step.finish && !this.failure) {
+      const outdated = this.steps.slice(this.steps.indexOf(step) + 1).filter((later) => later.outdated?.());
+      await this.tell(outdated).catch((error: unknown) => this.fail(error));
       const parcel = this.parcel();
       if (!(await step.finish(parcel).catch((error: unknown) => this.fail(error)))) {
         this.idle.push(parcel);

@@ -8,7 +8,6 @@ import type { LoadSettings } from '../../options/load.js';
 import type { BadRow } from '../../rows/batch.js';
 import { digitsOf } from '../../rows/digits.js';
 import { LookstageError, shown } from '../../rows/errors.js';
-import type { KeyPlan } from '../../rows/keys.js';
 import type { ValueFormat } from '../../rows/schema.js';
 import { type Instant, TimeReader, compareInstants, formatInstant } from '../../rows/time.js';
 import { duplicateSteps } from '../../stages/load/duplicates.js';
@@ -22,6 +21,7 @@ import type { Visits } from '../../stages/load/visits.js';
 import { type OperatorPlan, type Parcel, type Step } from '../../stages/step.js';
 import type { SweepOutcome } from '../../stages/swept.js';
 import { Table } from '../../store/table.js';
+import { CacheAccess, repeatFinder } from './access.js';
 import { DynamicWriter } from './dynamic-cache.js';
 import { LackingKeys } from './lacking.js';
 import { type LoadStart, startLoad } from './start.js';
@@ -30,7 +30,6 @@ import { type BoundStage } from '../lookup/stage.js';
 import { type RunName, digestStep, earlierRun } from './replay.js';
 import type { CommitScope } from '../scope.js';
 import type { CacheStats, LoadStats } from '../stats.js';
-import type { Sweep, SweepOptions } from '../engine/sweep.js';
 
 export function instantOf(option: string, text: string, format: ValueFormat): Instant {
   const instant = new TimeReader(format).parse(text);
@@ -53,30 +52,18 @@ export function runTime({ at, cache }: LoadSettings, { time: last, definition }:
   throw new LookstageError('DATA', `${cause}; ${wayOut}.`);
 }
 
-/** What a load may have to remember for a row, if it cannot tell whether the key will come again. */
-const BYTES_PER_ROW = 48;
-
-const crowds = (rows: number, { job }: CommitScope): boolean => rows * BYTES_PER_ROW > job.workspace.memory;
-
-async function loadSweep(scope: CommitScope, options: Omit<SweepOptions, 'isLoad'>): Promise<Sweep> {
-  return new (await import('../engine/sweep.js')).Sweep(scope, { ...options, isLoad: true });
-}
-
 /** One run of a load stage, from the state that it starts on to the manifest that it stages. */
 class LoadRun implements Step {
   readonly clock: LoadStats;
   private state!: State;
   private segments!: Segments;
-  private expected = 0;
-  /** A nightly extract mostly has its keys in the order of the first. That is assumed until a unit shows otherwise. */
-  private inOrder = true;
+  private access!: CacheAccess;
   private now!: Instant;
   private keys!: KeyCounter;
   private changes!: Changes;
   private sightings!: Sightings;
   private loader!: Loader;
   private sorterPlan!: SorterPlan;
-  private sweep?: Sweep;
   private lacking?: LackingKeys;
   /** Where the load has a name: the digest of its input, which is complete before `start` if there is an `earlier` run. */
   naming?: { name: RunName; digest: () => string; earlier?: Run };
@@ -127,59 +114,49 @@ class LoadRun implements Step {
     const { firstValidFrom: first } = settings;
     const firstValidFrom = first === undefined ? undefined : instantOf('--first-valid-from', first, state.definition.format);
     const times = { now: this.now, firstValidFrom };
-    const memory = scope.job.workspace.memory / 16;
+    this.access = new CacheAccess(segments, state.ordinals, layout, settings.memory, scope, this.clock);
+    const memory = this.access.visitMemory;
     this.loader = new Loader({ layout, times, changes: this.changes, sightings: this.sightings, keys: this.keys }, memory);
     this.loader.table = new Table(handles);
     this.sorterPlan = { kind: 'load', segments: handles, layout, times, keyDigits: 0 };
   }
 
   async expect(rows: number): Promise<Step | undefined> {
-    const {
-      segments,
-      scope,
-      settings: { memory: limit },
-    } = this;
-    const fits = segments.fits(limit);
-    const begins = !this.sweep && (crowds(rows, scope) || (!fits && rows >= segments.rowsWorthSweeping));
-    const options = { key: this.layout.key, segments: fits ? undefined : segments, limit, clock: this.clock };
-    if (begins) this.sweep = await loadSweep(scope, options);
-    this.expected = rows;
-    await this.warm();
-    return begins ? this.sweep : undefined;
+    const before = this.segments.handles;
+    const sweep = await this.access.expect(rows);
+    if (this.segments.handles !== before) this.loader.table = new Table(this.segments.handles);
+    return sweep;
   }
 
-  private async warm(): Promise<void> {
-    const { segments } = this;
-    const before = segments.handles;
-    if (!this.sweep?.gathers) await segments.warm(this.expected, this.settings.memory, this.inOrder);
-    if (segments.handles !== before) this.loader.table = new Table(segments.handles);
+  outdated(): boolean {
+    return this.access.outdated;
   }
 
   plan(): OperatorPlan {
+    const { sorterPlan: known } = this;
     const { handles: segments } = this.segments;
+    const { follows, sweep } = this.access;
     const keyDigits = digitsOf(this.keys.next);
-    if (segments !== this.sorterPlan.segments || keyDigits !== this.sorterPlan.keyDigits)
-      this.sorterPlan = { ...this.sorterPlan, segments, keyDigits };
-    return this.sweep?.around(this.sorterPlan) ?? this.sorterPlan;
+    if (segments !== known.segments || keyDigits !== known.keyDigits || follows !== known.follows)
+      this.sorterPlan = { ...known, segments, keyDigits, follows };
+    return sweep?.around(this.sorterPlan) ?? this.sorterPlan;
   }
 
   async ordered(parcel: Parcel, { bad = [], finals, strays = 0 }: SweepOutcome): Promise<BadRow[]> {
     const { rows } = parcel.batch;
     this.stats.read += rows;
     const refused = this.loader.apply(parcel, finals);
+    this.access.note(rows, this.loader.changing, strays);
     // Tables that grow by doubling are copied again and again. A sample of a sixteenth bounds the harm of a wrong guess.
-    const [before, sample] = [this.stats.read - rows, this.expected / 16];
-    if (!this.sweep && before < sample && this.stats.read >= sample) this.loader.expectMore(this.expected / this.stats.read);
-    if (this.inOrder && strays > rows / 8) {
-      this.inOrder = false;
-      await this.warm();
-    }
+    const { expected, sweep, outdated } = this.access;
+    const [before, sample] = [this.stats.read - rows, expected / 16];
+    if (!sweep && !outdated && before < sample && this.stats.read >= sample) this.loader.expectMore(expected / this.stats.read);
     await this.changes.settle();
     return [...bad, ...refused];
   }
 
   async finish(parcel: Parcel): Promise<boolean> {
-    this.sweep?.close();
+    this.access.sweep?.close();
     const lacking = (this.lacking ??= await this.guard());
     const out = parcel.batch;
     this.loader.beginLacking(out);
@@ -309,9 +286,8 @@ export async function loadStage(
     stats.duplicates += rows;
     stats.read += rows;
   };
-  const sweepFor = async (key: KeyPlan, rows: number): Promise<Sweep | undefined> =>
-    crowds(rows, scope) ? loadSweep(scope, { key, clock: stats }) : undefined;
-  if (onDuplicate !== 'error') steps.push(...duplicateSteps(layout, onDuplicate, dropped, sweepFor));
+  if (onDuplicate !== 'error')
+    steps.push(...duplicateSteps(layout, onDuplicate, dropped, (key, rows) => repeatFinder(key, rows, scope, stats)));
   scope.beforeCommit.push(() => run.stage(report));
   return {
     steps: [...steps, run],

@@ -27,6 +27,8 @@ export class Loader {
   /** Reads the segments that the sorter's notes point into. */
   table!: Table;
   readonly tally: Tally;
+  /** How many rows of the last unit were not simply unchanged. */
+  changing = 0;
   /** Only where two rows for one key can be a fault. */
   readonly visits?: Visits;
   private readonly layout: LoadLayout;
@@ -67,6 +69,7 @@ export class Loader {
   apply(parcel: Parcel, finals = -1): BadRow[] {
     const { batch, spare, notes, firstLine } = parcel;
     this.bad = [];
+    this.changing = 0;
     this.input.batch = batch;
     this.notes = notes;
     this.drafted = spare;
@@ -118,6 +121,7 @@ export class Loader {
         this.decide(row, verdict, ordinal, final, earlier);
     }
     this.tally.tags[UNCHANGED] += same;
+    this.changing += to - from - same;
   }
 
   /** Readies the set of new keys for those of a group of rows. */

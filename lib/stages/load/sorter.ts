@@ -6,6 +6,7 @@ import type { ByteBuffer } from '../../rows/bytes.js';
 import { GROUP, KEY_WHOLE, KeyEncoder } from '../../rows/keys.js';
 import { ShardCheck } from '../../rows/shards.js';
 import type { Instant } from '../../rows/time.js';
+import { FollowingTable } from '../../store/following-table.js';
 import { PAGE, payloadOf, recordSize } from '../../store/format.js';
 import type { Region, SegmentHandle } from '../../store/segment.js';
 import { Table } from '../../store/table.js';
@@ -24,6 +25,8 @@ export interface SorterPlan {
   times: RunTimes;
   /** How many digits the next surrogate keys are likely to have. */
   keyDigits: number;
+  /** Whether the keys are likely to come in the order of the oldest segment, whose index is not in memory. */
+  follows?: boolean;
 }
 
 const UNSETTLED = entry.BACKDATES | entry.COVERED | entry.PLACEHOLDER | entry.FROZEN;
@@ -43,11 +46,11 @@ class Sorter {
   private readonly at: Instant;
   private bad: BadRow[] = [];
 
-  constructor({ layout, segments, times, keyDigits }: SorterPlan) {
+  constructor({ layout, segments, times, keyDigits, follows }: SorterPlan) {
     this.layout = layout;
     this.keys = new KeyEncoder(layout.key);
     this.shard = layout.shard && new ShardCheck(layout.key, layout.shard);
-    this.table = new Table(segments);
+    this.table = follows ? new FollowingTable(segments) : new Table(segments);
     this.rowCheck = new RowCheck(layout);
     this.comparison = new Comparison(layout.compared);
     this.tagged = new TaggedRows(layout);
