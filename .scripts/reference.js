@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { TERMINAL_OPTIONS } from '../.build/lib/cli/command.js';
-import { COMMANDS } from '../.build/lib/cli/commands.js';
+import { COMMANDS } from '../.build/lib/cli/commands/all.js';
 import { argumentsOf } from '../.build/lib/cli/flags.js';
 import { groupsOf, helpOf, spellingOf, usageOf } from '../.build/lib/cli/help.js';
 import { JOB_OPTIONS, MAPPING_OPTIONS, SUB_JOB_OPTIONS } from '../.build/lib/options/job.js';

@@ -1,6 +1,6 @@
 import type { Declarations } from '../options/declare.js';
 import { choice, flag } from '../options/scalars.js';
-import type { Log } from './log.js';
+import type { Log } from './messages/log.js';
 
 export interface Invocation {
   /** Unchecked, under the names that the library uses. */

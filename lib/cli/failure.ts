@@ -8,7 +8,7 @@ export const SIGNAL_STATUS = { SIGINT: 130, SIGPIPE: 141, SIGTERM: 143 } as cons
 
 export type StopSignal = 'SIGINT' | 'SIGTERM';
 
-export interface Failure {
+interface Failure {
   status: number;
   code: string;
   /** Absent where the reader of standard output has left, which is no news to anyone. */

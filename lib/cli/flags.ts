@@ -20,7 +20,7 @@ export function placeholderOf(option: Option): string | undefined {
   return option.placeholder ?? option.kind.placeholder;
 }
 
-export interface CommandLine {
+interface CommandLine {
   options: Record<string, unknown>;
   /** The first mistake. It is not thrown, so that --help and --log-format still count. */
   mistake?: LookstageError;

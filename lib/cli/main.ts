@@ -3,12 +3,12 @@ import { callContext } from '../options/context.js';
 import { parseOptions, settle } from '../options/declare.js';
 import { EXIT_STATUS } from '../rows/errors.js';
 import { TERMINAL_OPTIONS } from './command.js';
-import { COMMANDS, findCommand } from './commands.js';
+import { COMMANDS, findCommand } from './commands/all.js';
 import { failureOf, SIGNAL_STATUS, type StopSignal } from './failure.js';
 import { readCommandLine } from './flags.js';
 import { commandHelp, overview } from './help.js';
-import { Log } from './log.js';
-import { print, printLines } from './print.js';
+import { Log } from './messages/log.js';
+import { print, printLines } from './messages/print.js';
 
 const log = new Log();
 let stoppedBy: StopSignal | undefined;

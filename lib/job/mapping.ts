@@ -88,21 +88,16 @@ class MappingRun {
 
   /** Sends the rows through the steps that have been added so far. */
   private async flow(end: EndStep): Promise<void> {
-    const {
-      mapping: { name },
-      shared: { job },
-      feed: { source, ...rest },
-    } = this;
+    const { name } = this.mapping;
+    const { job } = this.shared;
+    const { source, ...rest } = this.feed;
     const read = await job.timed('flow', name, () => drain(source, this.steps.splice(0), end, job, { kind: 'flow', name, ...rest }));
     this.stats.read ||= read;
   }
 
   private async lookupStage(settings: LookupSettings, cache: ReferenceCache): Promise<BoundStage> {
-    const {
-      scope,
-      shape,
-      mapping: { name },
-    } = this;
+    const { scope, shape } = this;
+    const { name } = this.mapping;
     if (isOpenCache(cache) && cache.contents.kind !== 'partial') return lookupStage(settings, shape, cache, scope, name);
     const { learnColumns, partialStage, readAhead, sequentialStage } = await import('./lookup/sequential-stage.js');
     if (isOpenCache(cache)) return partialStage(settings, shape, cache, scope, name);

@@ -3,9 +3,10 @@ import { diskFailure } from '../cache/folder/failure.js';
 import type { LockMode } from '../cache/folder/lock.js';
 import type { SourceSpec } from '../connectors/connector.js';
 import { mayHoldPassword } from '../options/context.js';
+import { basesOf } from '../options/sources.js';
 import { LookstageError, messageOf } from '../rows/errors.js';
 import { runMapping } from './mapping.js';
-import type { Job } from './plan/plan.js';
+import { type Job, sinksOf } from './plan/plan.js';
 import { References, lookupsOf } from './lookup/references.js';
 import { adviseOnCaches } from './report/advice.js';
 import { refuseUnwritable, writeRecords } from './report/files.js';
@@ -27,8 +28,7 @@ function claimsOf({ mappings, recache }: Job): Map<string, Claim> {
     claims.set(name, { mode, wait: Math.max(wait, known?.wait ?? 0), fileMode: known?.fileMode ?? fileMode });
   };
   const reads = (spec: SourceSpec | undefined, owner: Omit<Claim, 'mode'>): void => {
-    if (spec?.kind === 'cache' && !spec.temporary) claim(spec.name, false, owner);
-    if (spec?.kind === 'sql') for (const table of Object.values(spec.tables)) reads(table, owner);
+    for (const base of basesOf(spec)) if (base.kind === 'cache' && !base.temporary) claim(base.name, false, owner);
   };
   for (const mapping of mappings) {
     const { input, output, stages } = mapping;
@@ -81,7 +81,7 @@ async function accounted({ mappings, stages }: Stats, work: () => Promise<void>)
 async function runMappings(plan: Job, job: JobScope): Promise<void> {
   // In name order, so that two jobs never wait for each other.
   for (const [name, claim] of [...claimsOf(plan)].sort(([a], [b]) => (a < b ? -1 : 1))) await job.lock(name, claim.mode, claim);
-  if (plan.mappings.some(({ stages, output }) => output?.kind === 'database' || stages.some((stage) => stage.target))) {
+  if (plan.mappings.flatMap(sinksOf).some(({ kind }) => kind === 'database')) {
     await (await import('./load/target-recovery.js')).settleTargets(plan.mappings, job);
   }
   const { cacheDir, identity } = plan;

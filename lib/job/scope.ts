@@ -32,7 +32,7 @@ const THREAD_BYTES = 40 * MB;
 const LEAST_WORKING_BYTES = 8 * MB;
 
 /** Undoes things in the reverse of the order in which they were done. */
-export class Cleanup {
+class Cleanup {
   private readonly actions: (() => unknown)[] = [];
 
   defer(action: () => unknown): void {

@@ -26,10 +26,8 @@ async function expectedColumns(cacheDir: string, name: string, { columns }: Load
 }
 
 export function start(plan: Job, { signal, onProgress }: Hooks): Promise<Stats> {
-  for (const {
-    input,
-    stages: [stage],
-  } of plan.mappings) {
+  for (const { input, stages } of plan.mappings) {
+    const stage = stages.at(0);
     if (input.kind !== 'rows' || stage?.kind !== 'load' || stage.cache === undefined) continue;
     const { cache } = stage;
     (input as ObjectsLocation).columnsIfEmpty = () => expectedColumns(plan.cacheDir, cache, stage, input.label);

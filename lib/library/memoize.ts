@@ -120,10 +120,8 @@ class Memo {
   }
 
   private stored(): Promise<MemoStore> | undefined {
-    const {
-      settings,
-      settings: { cache },
-    } = this;
+    const { settings } = this;
+    const { cache } = settings;
     if (cache === undefined) return undefined;
     return (this.store ??= import('./memo-store.js').then(({ MemoStore }) => new MemoStore({ ...settings, cache })));
   }

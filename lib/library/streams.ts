@@ -159,10 +159,8 @@ class StageStream {
   }
 
   private async demand(): Promise<void> {
-    const {
-      stream,
-      stopper: { signal },
-    } = this;
+    const { stream } = this;
+    const { signal } = this.stopper;
     // A load may stand last in a pipeline, where waiting for a reader would be waiting for ever.
     if (this.loads && stream.readableFlowing === null && !this.wanted) {
       if (stream.readableLength < MAX_UNREAD) return;

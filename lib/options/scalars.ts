@@ -135,9 +135,20 @@ export const character = scalar<string, string>('CHAR', 'one ASCII character oth
   return spelled.length === 1 && spelled < '\x80' && !'\0\r\n'.includes(spelled) ? spelled : undefined;
 });
 
-export const cacheName = scalar<string, string>('NAME', 'a name of up to 128 letters, digits, _, - and ., with no dot first', (name) =>
+// Windows drops a dot at the end of a name, which would make two names one cache.
+const CACHE_NAME = /^(?!\.)[\p{L}\p{N}_.-]+(?<!\.)$/u;
+export const MAX_NAME_BYTES = 200;
+
+export function isCacheName(name: string): boolean {
   // The first test spares most runs the cost of compiling Unicode classes.
-  /^[\w-]{1,128}$/.test(name) || /^[\p{L}\p{N}_-][\p{L}\p{N}_.-]{0,127}$/u.test(name) ? name : undefined,
+  return (/^[\w-]+$/.test(name) || CACHE_NAME.test(name)) && Buffer.byteLength(name) <= MAX_NAME_BYTES;
+}
+
+/** Shorter than a folder's name may be, which leaves room for the number of a shard. */
+export const cacheName = scalar<string, string>(
+  'NAME',
+  'a name of up to 128 letters, digits, _, - and ., with no dot at either end',
+  (name) => (isCacheName(name) && [...name].length <= 128 ? name : undefined),
 );
 
 /** Text that the readers of values judge themselves. */

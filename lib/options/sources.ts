@@ -99,6 +99,12 @@ export function formatOf(spec: SourceSpec | SinkSpec): Format | undefined {
   return formatOfPath(spec.path) ?? ('read' in spec ? spec.read : spec.write).format ?? 'csv';
 }
 
+/** A source itself, or for SQL over other sources all of those. */
+export function basesOf(spec: SourceSpec | undefined): SourceSpec[] {
+  if (!spec) return [];
+  return spec.kind === 'sql' ? Object.values(spec.tables).flatMap(basesOf) : [spec];
+}
+
 export function isCsv(spec: SourceSpec | SinkSpec): boolean {
   return formatOf(spec) === 'csv' || formatOf(spec) === 'tsv';
 }

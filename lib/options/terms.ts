@@ -18,7 +18,7 @@ export interface Term {
   right: string;
 }
 
-export interface Grammar {
+interface Grammar {
   operators: readonly Operator[];
   /** Whether a comma starts another term. In an item of an array it is ordinary text. */
   commas: boolean;

@@ -3,7 +3,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { open } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
-import { Progress } from '../../.build/lib/cli/progress.js';
+import { Progress } from '../../.build/lib/cli/messages/progress.js';
 import { scratch } from '../support/command.js';
 
 const COMMAND = fileURLToPath(new URL('../../dist/cli.cjs', import.meta.url));

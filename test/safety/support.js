@@ -2,10 +2,10 @@
 import { FaultyDisk, seededRandom } from '../support/faulty-disk.js';
 import fs from 'node:fs';
 import { basename } from 'node:path';
-import { findCommand } from '../../.build/lib/cli/commands.js';
+import { findCommand } from '../../.build/lib/cli/commands/all.js';
 import { failureOf } from '../../.build/lib/cli/failure.js';
 import { readCommandLine } from '../../.build/lib/cli/flags.js';
-import { Log } from '../../.build/lib/cli/log.js';
+import { Log } from '../../.build/lib/cli/messages/log.js';
 import { scratch } from '../support/command.js';
 
 export const posix = { skip: process.platform === 'win32' && 'it needs POSIX signals and permissions' };

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { join, resolve } from 'node:path';
+import { MAX_NAME_BYTES, isCacheName } from '../../options/scalars.js';
 import { LookstageError, hasCode, shown } from '../../rows/errors.js';
 import { disk, ifPossible, namesIn } from '../../store/disk.js';
 import { diskFailure } from './failure.js';
@@ -9,7 +10,7 @@ import { type RecoveryOptions, recover } from './recovery.js';
 import { readSealed } from './sealed.js';
 import { Staging } from './staging.js';
 
-export interface Manifest<Body> {
+interface Manifest<Body> {
   generation: number;
   /** The data files that this generation needs. */
   files: string[];
@@ -23,15 +24,6 @@ export interface NewManifest<Body> extends Manifest<Body> {
   keeps: number[];
   /** Longer forms of some fields of `body`, for as long as it is current. The head holds them, so kept manifests stay small. */
   inFull?: Partial<Body>;
-}
-
-// Windows drops a dot at the end of a name, which would make two names one cache.
-const CACHE_NAME = /^(?!\.)[\p{L}\p{N}_.-]+(?<!\.)$/u;
-const MAX_NAME_BYTES = 200;
-
-function isCacheName(name: string): boolean {
-  // The first test spares most runs the cost of compiling Unicode classes.
-  return (/^[\w-]+$/.test(name) || CACHE_NAME.test(name)) && Buffer.byteLength(name) <= MAX_NAME_BYTES;
 }
 
 function isContent(name: string): boolean {

@@ -20,7 +20,7 @@ export interface Holder {
   since: string;
 }
 
-export interface LockOptions {
+interface LockOptions {
   /** How many milliseconds to wait for a rival. Fillers wait for each other without limit. */
   wait?: number;
   signal?: AbortSignal;

@@ -18,7 +18,7 @@ export interface RecoveryOptions {
 }
 
 /** The parts of a commit, as paths that hold in this process. */
-export interface Parts {
+interface Parts {
   caches: { staging: string; files: string[] }[];
   outputs: { ready: string; placement: Placement }[];
 }

@@ -19,7 +19,7 @@ import { instantOf, runTime } from '../load/stage.js';
 import { Attempt } from '../load/replay.js';
 import { startLoad } from '../load/start.js';
 import { type Shape, bindLookup } from '../lookup/binding.js';
-import type { Job, Mapping, Stage } from '../plan/plan.js';
+import { type Job, type Mapping, type Stage, sinksOf } from '../plan/plan.js';
 import { References, referenceOf } from '../lookup/references.js';
 import { refuseUnwritable } from '../report/files.js';
 import { CommitScope, type JobScope } from '../scope.js';
@@ -46,11 +46,10 @@ class Check {
   }
 
   async mapping(mapping: Mapping): Promise<void> {
-    const { input, stages, output } = mapping;
-    const sinks = [output, mapping.rejects, ...stages.flatMap(({ rejects, target }) => [rejects, target])];
-    for (const sink of sinks) {
-      if (sink?.kind === 'file' && sink.path !== '-') await refuseUnwritable(sink.path, sink.label);
-      if (sink?.kind === 'database') await this.reach(sink);
+    const { input, stages } = mapping;
+    for (const sink of sinksOf(mapping)) {
+      if (sink.kind === 'file' && sink.path !== '-') await refuseUnwritable(sink.path, sink.label);
+      if (sink.kind === 'database') await this.reach(sink);
     }
     const columns = await this.attempt(mapping, () =>
       this.forecast.columns(input, async () => (await openInput({ ...mapping, input: { ...input, cached: false } }, this.job)).source),

@@ -16,7 +16,7 @@ function wantedBy({ stages: [stage], output, select }: Mapping): string[] {
   return [...new Set([key, columns, ignore, ignoreNull, fixed, overwrite, timeColumn, opColumn, [...stage.type.keys()]].flat())];
 }
 
-export interface Input {
+interface Input {
   source: Source;
   /** False where the rows were counted when they were first read. */
   counted: boolean;

@@ -107,10 +107,8 @@ export async function drain(
   job: JobScope,
   { kind, name, reject, counted = true }: Passage,
 ): Promise<number> {
-  const {
-    threads,
-    hooks: { signal, onProgress },
-  } = job;
+  const { threads } = job;
+  const { signal, onProgress } = job.hooks;
   const barrier = steps.findIndex((step) => step.barrier);
   const spool = barrier < 0 ? undefined : new Spool(job.workspace);
   let [rows, bytes] = [0, 0];

@@ -43,6 +43,11 @@ export interface Job {
   identity?: string;
 }
 
+/** Everything that a mapping writes rows to. */
+export function sinksOf({ output, rejects, stages }: Mapping): SinkSpec[] {
+  return [output, rejects, ...stages.flatMap((stage) => [stage.rejects, stage.target])].filter((sink) => sink !== undefined);
+}
+
 type Call = Given<typeof CALL_OPTIONS> & GivenStage['given'] & { key?: string[] };
 
 function planCall(call: Call, stage: GivenStage, context: Context): Job {

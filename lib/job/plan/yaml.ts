@@ -11,7 +11,7 @@ const MAX_JOB_BYTES = 2 ** 20;
 const MAX_VALUES = 1_000_000;
 const MAX_DEPTH = 64;
 
-export interface JobText {
+interface JobText {
   value: unknown;
   lineOf(path: KeyPath): number;
 }

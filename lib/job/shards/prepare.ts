@@ -8,7 +8,7 @@ import { cacheDirOf } from '../../options/common.js';
 import { callContext, refusal } from '../../options/context.js';
 import { parseOptions, settle } from '../../options/declare.js';
 import { Rules } from '../../options/rules.js';
-import { SHARDS, type ShardsSettings } from '../../options/shards.js';
+import { SHARDS, type ShardsSettings } from '../../options/shard-commands.js';
 import { LookstageError, printable, shown } from '../../rows/errors.js';
 import { type Shard, shardText } from '../../rows/shards.js';
 import { formatInstant } from '../../rows/time.js';

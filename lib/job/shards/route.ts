@@ -9,7 +9,7 @@ import { applyFileOptions, applySpellings } from '../../options/files.js';
 import { LOAD_STAGE } from '../../options/load.js';
 import { LOOKUP_STAGE } from '../../options/lookup.js';
 import { Rules } from '../../options/rules.js';
-import { ROUTE } from '../../options/shards.js';
+import { ROUTE } from '../../options/shard-commands.js';
 import type { Batch } from '../../rows/batch.js';
 import { LookstageError } from '../../rows/errors.js';
 import { COMMA } from '../../rows/field.js';

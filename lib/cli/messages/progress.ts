@@ -1,8 +1,8 @@
 // Tells the user how long work is going: bars on a terminal, and elsewhere a plain line now and then. Short work shows nothing.
 import { fstatSync } from 'node:fs';
-import type { ProgressEvent } from '../job/stats.js';
+import type { ProgressEvent } from '../../job/stats.js';
 import type { Log } from './log.js';
-import { type Advance, type Task, paceOf, speedOf } from './task.js';
+import { type Advance, type Task, paceOf, speedOf } from './pace.js';
 
 const TICK_MS = 250;
 const BARS_AFTER_MS = 500;

@@ -1,6 +1,6 @@
-import { ROUTE, SHARDS } from '../options/shards.js';
-import type { Command } from './command.js';
-import { printJson } from './print.js';
+import { ROUTE, SHARDS } from '../../options/shard-commands.js';
+import type { Command } from '../command.js';
+import { printJson } from '../messages/print.js';
 
 export const shards: Command = {
   name: 'shards',
@@ -8,7 +8,7 @@ export const shards: Command = {
   options: SHARDS,
   examples: ['lookstage shards dim --count 8 --run-id 2026-03-01'],
   async run({ options, signal }) {
-    const { prepareShards } = await import('../job/shards/prepare.js');
+    const { prepareShards } = await import('../../job/shards/prepare.js');
     await printJson(await prepareShards(options, { signal }));
   },
 };
@@ -18,5 +18,5 @@ export const route: Command = {
   summary: 'For Spark: write the shard of each input row.',
   options: ROUTE,
   examples: ['lookstage route customers.csv --count 8 --key customer_id'],
-  run: async ({ options, signal }) => (await import('../job/shards/route.js')).route({ output: '-', ...options }, { signal }),
+  run: async ({ options, signal }) => (await import('../../job/shards/route.js')).route({ output: '-', ...options }, { signal }),
 };

@@ -1,7 +1,7 @@
 // Draws progress on a terminal. Loaded only once there is something to draw.
 import { MultiBar } from 'cli-progress';
-import { printable } from '../rows/errors.js';
-import { type Task, fractionOf, paceOf } from './task.js';
+import { printable } from '../../rows/errors.js';
+import { type Task, fractionOf, paceOf } from './pace.js';
 
 const NAME_WIDTH = 18;
 const PACE_WIDTH = 38;

@@ -1,6 +1,6 @@
-import { planLoad } from '../job/plan/plan.js';
-import { LOAD_CALL } from '../options/load.js';
-import type { Command } from './command.js';
+import { planLoad } from '../../job/plan/plan.js';
+import { LOAD_CALL } from '../../options/load.js';
+import type { Command } from '../command.js';
 import { execute } from './execute.js';
 
 export const load: Command = {

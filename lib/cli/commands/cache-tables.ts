@@ -1,7 +1,8 @@
 // What the cache commands print for people.
-import type { CacheDetails, CacheSummary, LoggedRun } from '../job/admin/describe.js';
-import { flagOf } from '../options/context.js';
-import { type Cell, aligned, byteSize, count, timeSpan } from './format.js';
+import type { CacheDetails, CacheSummary, LoggedRun } from '../../job/admin/describe.js';
+import { byteSize, count, timeSpan } from '../../job/report/figures.js';
+import { flagOf } from '../../options/context.js';
+import { type Cell, aligned } from '../messages/aligned.js';
 
 const age = (time: string | null): string | null => time && timeSpan(Math.max(0, Date.now() - Date.parse(time)));
 const toTheSecond = (time: string | null): string | null => time && time.replace(/\.\d+Z$/, 'Z');

@@ -1,6 +1,6 @@
-import { planJob } from '../job/plan/plan.js';
-import { RUN_CALL } from '../options/job.js';
-import type { Command } from './command.js';
+import { planJob } from '../../job/plan/plan.js';
+import { RUN_CALL } from '../../options/job.js';
+import type { Command } from '../command.js';
 import { execute } from './execute.js';
 
 export const run: Command = {

@@ -1,9 +1,10 @@
 // What each cache command does, and what it says about it.
-import type { Row, SinkSpec } from '../connectors/connector.js';
-import { cacheLog, describeCache, listCaches } from '../job/admin/describe.js';
-import { buildCache, clearCache } from '../job/admin/manage.js';
-import { exportCache, getKey, writeChanges } from '../job/admin/tables.js';
-import { verifyCache } from '../job/admin/verify.js';
+import type { Row, SinkSpec } from '../../connectors/connector.js';
+import { cacheLog, describeCache, listCaches } from '../../job/admin/describe.js';
+import { buildCache, clearCache } from '../../job/admin/manage.js';
+import { exportCache, getKey, writeChanges } from '../../job/admin/tables.js';
+import { verifyCache } from '../../job/admin/verify.js';
+import { byteSize, count, counted } from '../../job/report/figures.js';
 import {
   resolveCacheBuild,
   resolveCacheChanges,
@@ -15,14 +16,13 @@ import {
   resolveCacheLog,
   resolveCacheRollback,
   resolveCacheVerify,
-} from '../options/cache-commands.js';
-import { LookstageError, shown } from '../rows/errors.js';
+} from '../../options/cache-commands.js';
+import { LookstageError, shown } from '../../rows/errors.js';
 import { infoLines, listLines, logLines } from './cache-tables.js';
-import type { Invocation } from './command.js';
+import type { Invocation } from '../command.js';
 import { hooksOf } from './execute.js';
-import { byteSize, count, counted } from './format.js';
-import { printJson, printLines } from './print.js';
-import { cacheEntry, nearMiss } from './summary.js';
+import { printJson, printLines } from '../messages/print.js';
+import { cacheEntry, nearMiss } from '../messages/summary.js';
 
 /** JSON is built in memory, so it holds only the first differing rows. CSV has them all. */
 const DIFFERENCES_IN_JSON = 1000;
@@ -101,7 +101,7 @@ export async function verify(invocation: Invocation): Promise<void> {
 
 export async function rollback(invocation: Invocation): Promise<void> {
   const settings = resolveCacheRollback(invocation.options);
-  const details = await (await import('../job/load/rollback.js')).rollBack(settings, hooksOf(invocation));
+  const details = await (await import('../../job/load/rollback.js')).rollBack(settings, hooksOf(invocation));
   if (settings.json) return printJson(details);
   const { name, undone, run, rows, changes: changed } = details;
   const loads = undone.length === 0 ? 'no load' : `run${undone.length > 1 ? 's' : ''} ${undone.join(', ')}`;

@@ -1,6 +1,6 @@
-import { planLookup } from '../job/plan/plan.js';
-import { LOOKUP_CALL } from '../options/lookup.js';
-import type { Command } from './command.js';
+import { planLookup } from '../../job/plan/plan.js';
+import { LOOKUP_CALL } from '../../options/lookup.js';
+import type { Command } from '../command.js';
 import { execute } from './execute.js';
 
 export const lookup: Command = {

@@ -1,5 +1,5 @@
-import { roughCount, timeSpan } from '../job/report/figures.js';
-import type { ProgressEvent } from '../job/stats.js';
+import { roughCount, timeSpan } from '../../job/report/figures.js';
+import type { ProgressEvent } from '../../job/stats.js';
 
 export type Advance = Extract<ProgressEvent, { rows: number }>;
 

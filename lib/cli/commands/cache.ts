@@ -1,6 +1,6 @@
-import { CACHE_BUILD, CACHE_CHANGES, CACHE_CLEAR, CACHE_EXPORT, CACHE_GET } from '../options/cache-commands.js';
-import { CACHE_INFO, CACHE_LIST, CACHE_LOG, CACHE_ROLLBACK, CACHE_VERIFY } from '../options/cache-commands.js';
-import type { Command } from './command.js';
+import { CACHE_BUILD, CACHE_CHANGES, CACHE_CLEAR, CACHE_EXPORT, CACHE_GET } from '../../options/cache-commands.js';
+import { CACHE_INFO, CACHE_LIST, CACHE_LOG, CACHE_ROLLBACK, CACHE_VERIFY } from '../../options/cache-commands.js';
+import type { Command } from '../command.js';
 
 type Actions = typeof import('./cache-actions.js');
 

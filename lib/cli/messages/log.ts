@@ -1,4 +1,4 @@
-import { printable } from '../rows/errors.js';
+import { printable } from '../../rows/errors.js';
 import { print } from './print.js';
 
 /** One thing that happened. `lines` are for people; `event` and `details` are for programs. */

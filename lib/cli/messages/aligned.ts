@@ -1,8 +1,5 @@
-// Numbers and tables for people.
-import { count } from '../job/report/figures.js';
-import { printable } from '../rows/errors.js';
-
-export { byteSize, count, counted, timeSpan } from '../job/report/figures.js';
+import { count } from '../../job/report/figures.js';
+import { printable } from '../../rows/errors.js';
 
 export type Cell = string | number | null | undefined;
 

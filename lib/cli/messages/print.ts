@@ -1,5 +1,5 @@
 import { fstatSync, writeSync } from 'node:fs';
-import { hasCode } from '../rows/errors.js';
+import { hasCode } from '../../rows/errors.js';
 
 /** Resolves once the text has left the process. Only a full pipe or a Windows console pays the milliseconds that a stream takes. */
 export async function print(text: string, descriptor: 1 | 2 = 1): Promise<void> {

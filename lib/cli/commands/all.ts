@@ -1,8 +1,8 @@
-import { described, listed } from '../options/context.js';
-import { suggestion } from '../rows/suggest.js';
-import { LookstageError } from '../rows/errors.js';
+import { described, listed } from '../../options/context.js';
+import { suggestion } from '../../rows/suggest.js';
+import { LookstageError } from '../../rows/errors.js';
 import { CACHE_COMMANDS } from './cache.js';
-import type { Command } from './command.js';
+import type { Command } from '../command.js';
 import { completion } from './completion.js';
 import { load } from './load.js';
 import { lookup } from './lookup.js';

@@ -1,9 +1,9 @@
-import { callContext, flagOf } from '../options/context.js';
-import { type Declarations, parseOptions, settle } from '../options/declare.js';
-import { choice } from '../options/scalars.js';
-import type { Command } from './command.js';
-import { flagsOf, placeholderOf } from './flags.js';
-import { printLines } from './print.js';
+import { callContext, flagOf } from '../../options/context.js';
+import { type Declarations, parseOptions, settle } from '../../options/declare.js';
+import { choice } from '../../options/scalars.js';
+import type { Command } from '../command.js';
+import { flagsOf, placeholderOf } from '../flags.js';
+import { printLines } from '../messages/print.js';
 
 const COMPLETION_OPTIONS = {
   shell: { kind: choice('bash', 'zsh', 'fish'), group: 'Common', required: true, argument: 'SHELL', help: 'One of bash, zsh and fish.' },

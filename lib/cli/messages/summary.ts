@@ -1,8 +1,8 @@
 // What a run did, in a few lines.
-import { mendOf, needsRecache } from '../job/report/advice.js';
-import type { CacheStats, LoadStats, LookupStats, MappingStats, Miss, StageStats, Stats } from '../job/stats.js';
-import { shown } from '../rows/errors.js';
-import { count, counted, timeSpan } from './format.js';
+import { mendOf, needsRecache } from '../../job/report/advice.js';
+import { count, counted, timeSpan } from '../../job/report/figures.js';
+import type { CacheStats, LoadStats, LookupStats, MappingStats, Miss, StageStats, Stats } from '../../job/stats.js';
+import { shown } from '../../rows/errors.js';
 import type { Entry } from './log.js';
 
 const MISSES_SHOWN = 3;
