@@ -49,9 +49,9 @@ function commandLine([name, { input, job, ...options }]) {
 /** `runs` has the arguments of each Node process. */
 function record(bundle, runs) {
   const source = readFileSync(bundle, 'utf8');
-  const stamp = `// ${createHash('sha256').update(source).digest('hex')}`;
-  writeFileSync(bundle, `${stamp}\n${source}`);
-  writeFileSync(bundle.replace(/cjs$/, 'cache'), stamp);
+  const firstLine = `// ${createHash('sha256').update(source).digest('hex')}`;
+  writeFileSync(bundle, `${firstLine}\n${source}`);
+  writeFileSync(bundle.replace(/cjs$/, 'cache'), [process.version, process.platform, process.arch, firstLine].join(' '));
   const cwd = mkdtempSync(join(tmpdir(), 'lookstage-build-'));
   try {
     for (const [name, text] of Object.entries(FILES)) writeFileSync(join(cwd, name), text);

@@ -5,10 +5,9 @@ const vm = require('node:vm');
 vm.Script = class extends vm.Script {
   constructor(source, options) {
     super(source, options);
-    const { filename } = options;
-    const [stamp] = readFileSync(filename, 'utf8').split('\n', 1);
-    process.on('exit', () =>
-      writeFileSync(filename.replace(/cjs$/, 'cache'), Buffer.concat([Buffer.from(stamp), this.createCachedData()])),
-    );
+    const file = options.filename.replace(/cjs$/, 'cache');
+    const cache = readFileSync(file);
+    const stamp = cache.subarray(0, cache.length - options.cachedData.length);
+    process.on('exit', () => writeFileSync(file, Buffer.concat([stamp, this.createCachedData()])));
   }
 };

@@ -18,9 +18,9 @@ function cachedScript(filename: string): Script | undefined {
   } catch {
     return undefined;
   }
-  // V8 ignores a cache that another version of it wrote, but checks only the length of the source.
-  // So the cache starts with the source's first line, which holds the hash of the rest.
-  const stamp = source.slice(0, source.indexOf('\n'));
+  // V8 checks its own version and the length of the source, and trusts the rest. So the cache starts with the build of Node
+  // that wrote it, and the source's first line, which holds the hash of the other lines.
+  const stamp = [process.version, process.platform, process.arch, source.slice(0, source.indexOf('\n'))].join(' ');
   if (cache.toString('latin1', 0, stamp.length) !== stamp) return undefined;
   return new Script(`(function (module, require, __filename, __dirname) {${source}})`, {
     filename,
