@@ -20,8 +20,24 @@ function expandPart(folder: string, part: string): string[] {
   const entries = entriesOf(folder).filter((entry) => part.startsWith('.') || !entry.name.startsWith('.'));
   if (part === '**')
     return [folder, ...entries.flatMap((entry) => (entry.isDirectory() ? expandPart(join(folder, entry.name), part) : []))];
-  const matcher = new RegExp(`^${part.replace(/\*+|\[!?(?:\w-\w|\w)+\]|[?\\^$.+(){}|[\]]/g, translate)}$`, 's');
+  const matcher = matcherOf(part);
   return entries.filter(({ name }) => matcher.test(name)).map(({ name }) => join(folder, name));
+}
+
+/** Whether an absolute pattern would name this file, which need not exist. */
+export function mayMatch(pattern: string, path: string): boolean {
+  const fits = ([part, ...parts]: string[], [name, ...names]: string[]): boolean => {
+    if (part === undefined || name === undefined) return part === name;
+    if (part === name) return fits(parts, names);
+    const isShown = part.startsWith('.') || !name.startsWith('.');
+    if (part === '**') return fits(parts, [name, ...names]) || (isShown && fits([part, ...parts], names));
+    return isShown && WILDCARD.test(part) && matcherOf(part).test(name) && fits(parts, names);
+  };
+  return fits(pattern.split(sep), path.split(sep));
+}
+
+function matcherOf(part: string): RegExp {
+  return new RegExp(`^${part.replace(/\*+|\[!?(?:\w-\w|\w)+\]|[?\\^$.+(){}|[\]]/g, translate)}$`, 's');
 }
 
 function translate(token: string): string {

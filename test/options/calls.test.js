@@ -1,7 +1,7 @@
 import t from 'tap';
 import { symlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { findCommand } from '../../.build/lib/cli/commands.js';
+import { findCommand } from '../../.build/lib/cli/commands/all.js';
 import { readCommandLine } from '../../.build/lib/cli/flags.js';
 import { planLoad, planLookup } from '../../.build/lib/job/plan/plan.js';
 import { scratch } from '../support/command.js';
@@ -162,6 +162,9 @@ t.test('wrong calls are refused with their cause', async (t) => {
     [`${join} --rejects -`, /both standard output/],
     [`${join} --stats ref.csv`, /--stats would overwrite/],
     ['lookup parts/*.csv --from ref.csv --on id --rejects parts/bad.csv', /--rejects would overwrite/],
+    ['lookup parts/[ab].csv --from ref.csv --on id --rejects parts/a.csv', /--rejects would overwrite/],
+    ['lookup parts/**/*.csv --from ref.csv --on id --rejects parts/a.csv', /--rejects would overwrite/],
+    ['lookup parts/**/*.csv --from ref.csv --on id --stats parts/x/y/a.csv', /--stats would overwrite/],
     [`${load} --target dw.db#t --stats dw.db`, /--stats would overwrite/],
     ['lookup - --from - --on id', /only once/],
     ['lookup in.csv --cache c --on id --ttl 1h', /without --from/],
@@ -188,6 +191,17 @@ t.test('wrong calls are refused with their cause', async (t) => {
   t.throws(() => planLookup({ ...joinOptions, from: () => [], cache: 'c' }), { message: /--ttl or --version/ });
   t.throws(() => planLookup({ ...joinOptions, trim: 'yes' }), { message: /true or false/ });
   t.throws(() => planLookup(), { code: 'USAGE' });
+});
+
+t.test('rejects may go to a file that the input pattern does not name', async (t) => {
+  for (const [input, rejects] of [
+    ['[ab].csv', 'c.csv'],
+    ['*.csv', 'bad/a.csv'],
+    ['*.csv', '.bad.csv'],
+    ['parts/**/*.csv', 'bad.csv'],
+  ]) {
+    t.equal(planLoad({ input, key: 'id', rejects }).mappings[0].rejects.path, resolve(rejects), `${rejects} beside ${input}`);
+  }
 });
 
 t.test('an output may replace an input, but a link does not let rejects do so', async (t) => {

@@ -1,10 +1,9 @@
 // What a job's sources will hold when its mappings reach them, worked out with nothing written.
-import path from 'node:path';
 import type { Contents } from '../../cache/contents.js';
 import { type Definition, tableColumns } from '../../cache/definition.js';
-import type { DatabaseLocation, FileLocation, SinkSpec, Source, SourceSpec, SqlLocation } from '../../connectors/connector.js';
-import { formatOf } from '../../connectors/files.js';
-import { WILDCARD } from '../../connectors/patterns.js';
+import type { DatabaseLocation, SinkSpec, Source, SourceSpec, SqlLocation } from '../../connectors/connector.js';
+import { mayMatch } from '../../connectors/patterns.js';
+import { formatOf } from '../../options/sources.js';
 import { LookstageError } from '../../rows/errors.js';
 import type { Column } from '../../rows/schema.js';
 import type { JobScope } from '../scope.js';
@@ -31,7 +30,7 @@ export class Forecast {
   writeOutput(output: SinkSpec, columns: Column[] | undefined): void {
     if (output.kind === 'database') this.writeTable(output, columns);
     if (output.kind !== 'file' || output.path === '-') return;
-    const keepsTypes = formatOf(output.path, output.write.format) === 'parquet';
+    const keepsTypes = formatOf(output) === 'parquet';
     this.files.set(output.path, keepsTypes ? columns : columns?.map(({ name }) => ({ name })));
   }
 
@@ -53,7 +52,7 @@ export class Forecast {
   touches(spec: SourceSpec): boolean {
     switch (spec.kind) {
       case 'file':
-        return this.files.has(spec.path) || this.mayMatch(spec);
+        return [...this.files.keys()].some((file) => mayMatch(spec.path, file));
       case 'database':
         return this.databases.has(spec.address);
       case 'cache':
@@ -95,13 +94,6 @@ export class Forecast {
 
   private writeTable({ address, subject }: DatabaseLocation, columns: Column[] | undefined): void {
     this.databases.set(address, (this.databases.get(address) ?? new Map()).set(subject, columns));
-  }
-
-  /** Judged by what stands before the pattern's first wildcard. */
-  private mayMatch(spec: FileLocation): boolean {
-    if (!WILDCARD.test(spec.label)) return false;
-    const [stem, ending] = [spec.path.slice(0, spec.path.search(WILDCARD)), path.extname(spec.path)];
-    return [...this.files.keys()].some((file) => file.startsWith(stem) && (WILDCARD.test(ending) || file.endsWith(ending)));
   }
 
   /** The query runs over empty tables. */

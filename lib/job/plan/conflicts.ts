@@ -2,7 +2,9 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { DatabaseLocation, SourceSpec } from '../../connectors/connector.js';
+import { WILDCARD, mayMatch } from '../../connectors/patterns.js';
 import { type Context, type KeyPath, OptionError } from '../../options/context.js';
+import { basesOf } from '../../options/sources.js';
 import type { Mapping, Stage } from './plan.js';
 
 type Refuse = (path: KeyPath, message: string) => never;
@@ -15,21 +17,6 @@ function canonical(path: string): string {
   } catch {
     return join(canonical(dirname(path)), basename(path));
   }
-}
-
-function matches(pattern: string, path: string): boolean {
-  if (pattern === path) return true;
-  if (!/[*?]/.test(pattern)) return false;
-  const source = pattern
-    .replace(/[.+^${}()|[\]\\]/g, '\\$&')
-    .replaceAll('?', '[^/\\\\]')
-    .replace(/\*+/g, '[^/\\\\]*');
-  return new RegExp(`^${source}$`).test(path);
-}
-
-function withTables(source: SourceSpec | undefined): SourceSpec[] {
-  if (!source) return [];
-  return source.kind === 'sql' ? Object.values(source.tables).flatMap(withTables) : [source];
 }
 
 const writesCache = (stage: Stage): boolean => stage.kind === 'load' || stage.onMiss === 'insert';
@@ -124,7 +111,7 @@ export class Conflicts {
   }
 
   private addSource(source: SourceSpec | undefined, at: KeyPath, refuse: Refuse): void {
-    for (const spec of withTables(source)) {
+    for (const spec of basesOf(source)) {
       if (spec.kind === 'cache' && spec.temporary && !this.temporaries.has(spec.name)) {
         refuse(at, `${spec.label} is read before any mapping has written it; make it the output of an earlier mapping.`);
       } else if (spec.kind === 'database') {
@@ -135,8 +122,8 @@ export class Conflicts {
       } else if (spec.kind === 'file') {
         const path = canonical(spec.path);
         this.read.add(path);
-        for (const file of /[*?]/.test(path) ? this.written.keys() : [path]) {
-          if (this.written.get(file) === '--output' && matches(path, file)) this.consumed.add(file);
+        for (const file of WILDCARD.test(path) ? this.written.keys() : [path]) {
+          if (this.written.get(file) === '--output' && mayMatch(path, file)) this.consumed.add(file);
         }
       }
     }
@@ -152,7 +139,7 @@ export class Conflicts {
       const other = earlier === option ? `an earlier ${option}` : earlier;
       refuse(at, `${option} and ${other} are both ${path === '-' ? 'standard output' : label}; give each a file of its own.`);
     }
-    if (!isOutput && [...this.read].some((pattern) => matches(pattern, path))) {
+    if (!isOutput && [...this.read].some((pattern) => mayMatch(pattern, path))) {
       refuse(at, `${option} would overwrite ${label}, which is also read; choose another file.`);
     }
     this.written.set(path, option);
