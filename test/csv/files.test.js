@@ -69,3 +69,13 @@ t.test('standard input', async (t) => {
   const script = `const { drain, openPath } = await import(${support}); console.log((await drain(await openPath('-'))).rows.length);`;
   t.equal(execFileSync(process.execPath, ['--input-type=module', '-e', script], { input: MANY, encoding: 'utf8' }), '20000\n');
 });
+
+t.test('gzip may come in several members and end in zeros, but no member is passed over', async (t) => {
+  const [first, second] = [gzipSync('a,b\n1,2\n'), gzipSync('3,4\n')];
+  const readParts = (...parts) => read(join(t.testdir({ 'parts.csv.gz': Buffer.concat(parts) }), 'parts.csv.gz'));
+  for (const length of [1, 512, 2 ** 18 - first.length, 2 ** 20]) {
+    const zeros = Buffer.alloc(length);
+    t.equal((await readParts(first, second, zeros)).rows.length, 2);
+    await t.rejects(readParts(first, zeros, second), { code: 'DATA', message: /compress it again/ });
+  }
+});

@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import t from 'tap';
+import { compressors } from '../../.build/lib/connectors/parquet/library.js';
 import { scratch } from '../support/command.js';
 import { readFile, written } from './support.js';
 
@@ -154,6 +155,10 @@ t.test('strings keep their every byte, in whichever kind of page', async (t) => 
       `${encoding}, ${codec}`,
     );
   }
+});
+
+t.test('an empty LZ4 block is an empty page', async (t) => {
+  t.equal(compressors.LZ4_RAW(Uint8Array.of(0), 0).length, 0);
 });
 
 t.test('columns that nobody will use are not read', async (t) => {
