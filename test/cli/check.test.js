@@ -76,18 +76,21 @@ t.test('it follows columns through whatever earlier mappings would write', async
 
 t.test('it fails as the run would', async (t) => {
   const faults = [
-    [2, { input: 'gone.csv' }],
-    [2, { input: 'orders.csv', stages: lookup({ from: 'customers.csv' }), select: ['town'], output: 'out.csv' }],
-    [1, { input: 'orders.csv', output: 'nowhere/out.csv' }],
-    [4, { input: 'orders.csv', stages: lookup({ cache: 'missing' }) }],
-    [4, { ...LOAD, stages: [{ load: { ...DIMENSION, create: false } }] }],
-    [4, LOAD, { input: 'orders.csv', stages: [{ load: DIMENSION }] }],
-    [4, LOAD, { input: 'orders.csv', stages: lookup({ cache: 'dim', on: ['id=name'] }) }],
-    [4, LOAD, { input: 'orders.csv', stages: lookup({ cache: 'dim', from: 'customers.csv' }) }],
+    [2, /gone.csv does not exist/, { input: 'gone.csv' }],
+    [2, /no column "town"/, { input: 'orders.csv', stages: lookup({ from: 'customers.csv' }), select: ['town'], output: 'out.csv' }],
+    [1, /Cannot write nowhere.out.csv/, { input: 'orders.csv', output: 'nowhere/out.csv' }],
+    [4, /no cache missing/, { input: 'orders.csv', stages: lookup({ cache: 'missing' }) }],
+    [4, /give --create/, { ...LOAD, stages: [{ load: { ...DIMENSION, create: false } }] }],
+    [4, /--evolve/, LOAD, { input: 'orders.csv', stages: [{ load: DIMENSION }] }],
+    [4, /--on/, LOAD, { input: 'orders.csv', stages: lookup({ cache: 'dim', on: ['id=name'] }) }],
+    [4, /dynamic/, LOAD, { input: 'orders.csv', stages: lookup({ cache: 'dim', from: 'customers.csv' }) }],
   ];
-  for (const [status, ...mappings] of faults) {
+  for (const [status, cause, ...mappings] of faults) {
     const folder = setUp(t, mappings);
-    t.same([check(t, folder).status, folder.run('run job.json').status], [status, status], JSON.stringify(mappings.at(-1)));
+    const [checked, ran] = [check(t, folder), folder.run('run job.json')];
+    t.strictSame([checked.status, ran.status], [status, status], JSON.stringify(mappings.at(-1)));
+    t.match(checked.stderr, cause);
+    t.match(ran.stderr, cause);
   }
 });
 

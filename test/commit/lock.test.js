@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { acquireLock, holders } from '../../.build/lib/cache/folder/lock.js';
 import { faultyEnv } from '../support/faulty-disk.js';
+import { suspend } from '../support/suspend.js';
 import { ageLocks, cacheIn, listing, litter, outputOf, reopen, run, temporary, valueOf } from './world.js';
 
 const posix = { skip: process.platform === 'win32' && 'needs signals and file modes' };
@@ -130,7 +131,7 @@ for (const {
     await run(root, 1);
     const writer = start(t, [role, root, ...detail]);
     await writer.ready;
-    writer.kill('SIGSTOP');
+    await suspend(writer);
     ageLocks(root);
     await run(root, (parent) => parent + 10, { names: [lost], output: null });
     writer.kill('SIGCONT');

@@ -38,6 +38,12 @@ function afterFirstRead(path, change) {
   return () => readWith(readSync);
 }
 
+/** File times move in ticks of the system's clock. Resolves once a change would give the file a later one. */
+async function nextTick(dir, path) {
+  const changed = (file) => fs.statSync(file, { bigint: true }).ctimeNs;
+  while (changed(dir.write('clock', 'now')) <= changed(path)) await setTimeout(1);
+}
+
 skipSyncs(t);
 for (const file of ['f.csv', 'f.csv.gz', 'f.jsonl', 'f.parquet']) {
   t.test(file, async (t) => {
@@ -50,8 +56,7 @@ for (const file of ['f.csv', 'f.csv.gz', 'f.jsonl', 'f.parquet']) {
       for (const [how, change] of Object.entries(CHANGES)) {
         const path = dir.write(file, bytes);
         fs.utimesSync(path, 1000, 1000);
-        // File times move in ticks of the system's clock.
-        await setTimeout(12);
+        await nextTick(dir, path);
         const stop = afterFirstRead(path, () => change(path, bytes));
         const result = await call(dir, `${line(file)} -o out.csv`).finally(stop);
         t.match(result, { status: 1, message: /changed while/ }, `the ${role} ${how}`);

@@ -2,8 +2,9 @@
 // CRASH_EVERY=1 tries every case instead of a seeded share, and CRASH_SEEDS sets how many ways each crash is torn.
 import { FaultyDisk } from '../support/faulty-disk.js';
 import t from 'tap';
+import { scratch } from '../support/command.js';
 import { SCENARIOS, Scenario } from './scenarios.js';
-import { SEED, call, countOf, dice, skipSyncs, upTo } from './support.js';
+import { SEED, call, countOf, dice, remember, skipSyncs, upTo } from './support.js';
 
 const EVERY = countOf('CRASH_EVERY', 16);
 const TEARS = upTo(countOf('CRASH_SEEDS', 1)).map((n) => ({ fault: 'crash', power: 'tear', seed: SEED + n }));
@@ -99,6 +100,22 @@ t.test('a fault at any step of recovery leaves a job all or nothing', async (t) 
   }
   t.same(faults.slice(0, 5), [], `${count} faults`);
   t.ok(count > 0);
+});
+
+t.test('with no cache, a crash leaves each file whole, and never a new output beside old rejects', async (t) => {
+  const dir = scratch(t);
+  dir.table('in.csv', ['id', 'a', 'b']);
+  dir.table('ref.csv', ['id,v', 'a,1']);
+  for (const file of ['out.csv', 'bad.csv']) dir.write(file, 'old');
+  const scenario = { dir, reset: remember(dir), act: 'lookup in.csv --from ref.csv --on id --on-miss reject --rejects bad.csv -o out.csv' };
+  const { steps } = await suffer(scenario, {});
+  const ages = { old: 'old', [dir.read('out.csv')]: 'new', [dir.read('bad.csv')]: 'new' };
+  const seen = new Set();
+  for (const n of upTo(steps.length)) {
+    await suffer(scenario, { fault: 'crash', at: n + 1 });
+    seen.add(`${ages[dir.read('bad.csv')]} rejects, ${ages[dir.read('out.csv')]} output`);
+  }
+  t.strictSame([...seen], ['old rejects, old output', 'new rejects, old output', 'new rejects, new output']);
 });
 
 t.test('these tests go red when a sync is taken out', async (t) => {

@@ -45,11 +45,7 @@ t.test('input past a limit is refused by name, even where it never ends', linux,
     ['load wide.jsonl --key id', /10,?000/],
     ['run job.yaml', /1 MiB/],
   ];
-  for (const [line, stderr, feed] of cases) {
-    const result = capped(dir, line, feed);
-    t.ok([1, 2].includes(result.status), `${line} ends with ${result.status}`);
-    t.match(result.stderr, stderr);
-  }
+  for (const [line, stderr, feed] of cases) t.match(capped(dir, line, feed), { status: line === 'run job.yaml' ? 2 : 1, stderr }, line);
 });
 
 t.test('one key on every row', linux, async (t) => {

@@ -6,6 +6,7 @@ import fs from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import t from 'tap';
 import { scratch } from '../support/command.js';
+import { suspend } from '../support/suspend.js';
 
 const LOAD = '--cache dim --key id --surrogate-key sk --create';
 const preloading = (code) => ({ NODE_OPTIONS: `--import data:text/javascript,${encodeURIComponent(code).replaceAll("'", '%27')}` });
@@ -80,10 +81,8 @@ t.test('a worker that dies fails the run', async (t) => {
 t.test('a writer that was paused past the life of its lock commits nothing', posix, async (t) => {
   const { dir } = await loaded(t);
   const child = await midLoad(dir);
-  child.kill('SIGSTOP');
+  await suspend(child);
   const lock = dir.path(litter(dir).find((name) => name.includes('/lock.')));
-  // A heartbeat may have been under way as the signal came.
-  await setTimeout(50);
   fs.utimesSync(lock, 1, 1);
   dir.table('second.csv', ['id,v', 'b,2']);
   await must(dir, `load second.csv ${LOAD} -o out.csv`);

@@ -1,6 +1,8 @@
 // Runs command lines inside the test's process, which is many times quicker than starting one for each.
 import { FaultyDisk, seededRandom } from '../support/faulty-disk.js';
+import childProcess from 'node:child_process';
 import fs from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { basename } from 'node:path';
 import { findCommand } from '../../.build/lib/cli/commands/all.js';
 import { failureOf } from '../../.build/lib/cli/failure.js';
@@ -18,6 +20,12 @@ const { pid, kill } = process;
 let lastPid = 2 ** 30;
 const actAs = (value) => Object.defineProperty(process, 'pid', { value });
 process.kill = (target, signal) => (signal === 0 && target === process.pid) || kill(target, signal);
+// SQLite's process ends itself when it finds that the one it serves does not exist, so it is told the real ID.
+const { fork } = childProcess;
+childProcess.fork = (entry, _, options) => fork(entry, [String(pid)], options);
+syncBuiltinESMExports();
+// The names of a cache's files and the order of its index are then the same in every run.
+Math.random = seededRandom(SEED);
 delete process.env.LOOKSTAGE_CACHE_DIR;
 
 /** Runs one command in `dir`, as if in a process of its own. Its rows must go to a file. Calls must not overlap. */

@@ -50,11 +50,11 @@ t.test('control characters in data never reach a message raw', async (t) => {
   dir.table('ref.csv', [`id,v${NASTY}`, `a${NASTY},1${NASTY}`]);
   dir.table(`twice${NASTY}.csv`, ['id,w', `a${NASTY},1`, `a${NASTY},2`]);
   dir.table('in.csv', ['id', `A${NASTY}`]);
+  dir.run(`load ref.csv --key id --cache c --description ${NASTY} --run-id ${NASTY}`).ok();
   const lines = [
     'lookup in.csv --from ref.csv --on id',
     `lookup ref.csv --from twice${NASTY}.csv --on id`,
     'lookup in.csv --from ref.csv --on id=none',
-    `load ref.csv --key id --cache c --description ${NASTY} --run-id ${NASTY}`,
     'cache info c',
     'cache log c',
     `cache get c A${NASTY}`,
@@ -63,6 +63,6 @@ t.test('control characters in data never reach a message raw', async (t) => {
     const { stdout, stderr } = dir.run(line);
     const said = /^cache (info|log)/.test(line) ? stdout : stderr;
     t.notMatch(said, RAW, JSON.stringify(line));
-    t.match(said, /\\u001b|load/);
+    t.match(said, /\\u001b/, 'but escaped');
   }
 });
