@@ -11,6 +11,8 @@ import { type Pieces, type Repeats, rangesIn } from '../../store/sweep-index.js'
 import type { RangeTask } from '../../store/sweep-records.js';
 import type { JobScope } from '../scope.js';
 
+/** A slice of this size stays in the processor's cache while it is probed. */
+const SLICE_BYTES = 2 ** 21;
 const MAX_SLICE_BITS = 8;
 const MAX_RANGES = 1024;
 
@@ -48,7 +50,7 @@ export class Gathering {
     const { segments, memory, findsRepeats } = options;
     // Finding the repeats takes a bit for every possible hash of a slice.
     const sliced = Math.max(sum(segments.map(({ info }) => info.indexBytes)), findsRepeats ? 2 ** 30 : 0);
-    this.bits = Math.min(Math.max(bitsFor(sliced / memory), 2), MAX_SLICE_BITS);
+    this.bits = Math.min(Math.max(bitsFor(sliced / Math.min(memory, SLICE_BYTES)), 2), MAX_SLICE_BITS);
     this.file = job.workspace.scratch.share();
     this.out = job.workspace.scratch.share();
     this.hashes = new Buckets(this.file, 2 ** this.bits, memory / 4);

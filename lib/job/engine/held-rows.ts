@@ -50,8 +50,10 @@ export class HeldRows {
     batch.reset(batch.width);
   }
 
+  /** Each piece is restored once, in order. */
   restore(piece: number, parcel: Parcel): void {
     ({ label: parcel.label, firstLine: parcel.firstLine } = this.spool.restore(piece, parcel.batch));
+    this.spool.discardBefore(piece + 1);
     const chunk = this.badChunks.get(piece);
     if (chunk === undefined) return;
     const bad: [BadRow, number][] = JSON.parse(new TextDecoder().decode(this.bad.get(chunk)));

@@ -66,6 +66,11 @@ export class Spool {
     this.spill.close();
   }
 
+  /** Says that no batch before `number` will be read again. */
+  discardBefore(number: number): void {
+    this.spill.discardBefore(number * 3);
+  }
+
   restore(number: number, into: Batch): Unit & { firstLine: number } {
     const { label, firstLine, width, rows, used, packed, bad } = this.held[number];
     into.reset(width).reserve(used);

@@ -13,7 +13,7 @@ import type { CommitScope } from '../scope.js';
 const LEAST_MEMORY = 2 ** 14;
 /** With less for a thread, the lists of a sweep's many small chunks would cost more than was saved. */
 const LEAST_SHARE = 2 ** 21;
-const MOST_MEMORY = 2 ** 24;
+const MOST_MEMORY = 2 ** 23;
 /** A key with more than this costs several pages however it is read, and copying it for every piece would cost more. */
 const MOST_KEY_BYTES = 2 ** 14;
 const LEAST_PIECE_ROWS = 64;
