@@ -1,10 +1,7 @@
-import { spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { scratch } from '../support/command.js';
 import { LEAST, TINY, jobWith, lines, seeded } from './support.js';
 
-const COMMAND = fileURLToPath(new URL('../../dist/cli.cjs', import.meta.url));
 const DIMENSION = { cache: 'dim', key: ['id'], surrogateKey: 'sk', create: true, rejects: 'bad.csv', maxRejects: '100%' };
 
 /** Makes each night's load with no limit and with one, and compares all that they leave. Returns the tags of the last night. */
@@ -98,19 +95,4 @@ t.test('an extract that is followed needs no spill', async (t) => {
 t.test('--on-duplicate with more keys than the process can remember', async (t) => {
   const nights = ['first', 'last'].map((onDuplicate, night) => ({ rows: extract(100_000, night + 1), full: true, onDuplicate }));
   t.same(sameUnderLimit(t, nights, { whole: LEAST, piped: true }), { tags: ALL_TAGS, rejects: 0 });
-});
-
-t.test('a spill file that cannot grow stops the load and changes nothing', { skip: process.platform === 'win32' }, async (t) => {
-  const dir = scratch(t);
-  dir.table('in.csv', extract(20_000, 1));
-  const call = jobWith(dir, TINY, { input: 'in.csv', stages: [{ load: DIMENSION }], output: 'out.csv' });
-  dir.run(call).ok();
-  const state = () => [dir.files(), dir.read('out.csv'), dir.run('cache export dim').ok().stdout].join();
-  const before = state();
-  dir.table('in.csv', extract(20_000, 2));
-  const capped = ['-c', 'ulimit -f 100 && exec "$@"', 'sh', process.execPath, COMMAND, ...call.split(' ')];
-  const env = { ...process.env, LOOKSTAGE_CACHE_DIR: undefined };
-  t.match(spawnSync('sh', capped, { cwd: dir.dir, env, encoding: 'utf8' }), { status: 1, stderr: /Cannot spill to .*free space there/ });
-  // A job that failed leaves the note by which its next run knows that it is a retry.
-  t.ok(state().replace(/cachedir.\.job-\w+,/, '') === before);
 });

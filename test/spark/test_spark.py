@@ -130,7 +130,7 @@ class SparkTest(unittest.TestCase):
         self.assertEqual(result['nested'].to_pylist(), [[('n', [n])] for n in result['n'].to_pylist()])
         self.assertEqual(Counter(result['found'].to_pylist()), {True: 300, False: 100})
 
-    def test_history_equals_one_machine_though_tasks_are_killed(self):
+    def test_history_equals_one_machine_though_tasks_are_killed_or_doubled(self):
         def both(night, ids):
             rows, at = customers(ids, night), day(night).isoformat()
             tagged = self.faulty.load(frame(rows), 'dim', shards=3, run_id=f'night {night}', at=at, **DIMENSION)
@@ -138,12 +138,13 @@ class SparkTest(unittest.TestCase):
             self.assertEqual(bag(tagged.toArrow(), ['sk']), bag(expected, ['sk']))
             return Counter(expected['_tag'].to_pylist())
 
+        (self.folder / 'twin.1').touch()
         both(1, range(300))
-        faults = [self.folder / 'kill-after.1', self.folder / 'kill-before.3']
+        faults = [self.folder / 'kill-after.1', self.folder / 'twin.2', self.folder / 'kill-before.3']
         for fault in faults:
             fault.touch()
         self.assertEqual(both(3, range(30, 350)), {'INSERT': 50, 'UPDATE': 90, 'UNCHANGED': 180, 'DELETE': 30})
-        self.assertFalse(any(fault.exists() for fault in faults), 'both tasks were killed')
+        self.assertFalse(any(fault.exists() for fault in faults), 'two tasks were killed, and one ran twice at once')
         self.assertEqual(self.runs(3), [['night 1', 'night 3']] * 3)
         self.assert_dimension(3)
 
