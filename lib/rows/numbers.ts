@@ -93,10 +93,19 @@ const finite = (value: number): number => Math.max(-Number.MAX_VALUE, Math.min(N
 /** The value of a field that is nothing but a few digits, as most are, or else -1. */
 function plainDigits(bytes: Buffer, start: number, end: number): number {
   if (start === end || end - start > SAFE_DIGITS) return -1;
+  // Nine digits fit an integer, whose arithmetic is quicker than a double's.
+  const middle = Math.max(start, end - 9);
+  const high = smallDigits(bytes, start, middle);
+  const low = smallDigits(bytes, middle, end);
+  return high < 0 || low < 0 ? -1 : high * 1e9 + low;
+}
+
+function smallDigits(bytes: Buffer, start: number, end: number): number {
   let value = 0;
   for (let at = start; at < end; at++) {
-    if (!isDigit(bytes[at])) return -1;
-    value = value * 10 + (bytes[at] - ZERO);
+    const digit = bytes[at] - ZERO;
+    if (digit >>> 0 > 9) return -1;
+    value = (Math.imul(value, 10) + digit) | 0;
   }
   return value;
 }
