@@ -16,8 +16,15 @@ t.test('parameters, forEach and paths', async (t) => {
     ['x1', 'x2', 'y1', 'y2'].map((name) => folder.path(`job/out/${name}_007.csv`)),
   );
   t.equal(job.cacheDir, process.env.LOOKSTAGE_CACHE_DIR ?? folder.path('job/cachedir'));
-  t.equal((await plan(text, { set: { bs: '1,2' } })).identity, job.identity);
-  t.not((await plan(text, { set: { bs: '1,2', n: 8 } })).identity, job.identity);
+});
+
+t.test('a job that commits loads is known by its file and parameters', async (t) => {
+  const identityOf = async (stage, set) => (await plan(`params: { a: 1, b: 2 }\n${stages(stage)}`, { set })).identity;
+  const load = 'load: { key: [id], cache: d }';
+  t.match(await identityOf(load), /^[0-9a-f]{64}$/);
+  t.equal(await identityOf(load, ['b=2']), await identityOf(load));
+  t.not(await identityOf(load, ['b=3']), await identityOf(load));
+  t.equal(await identityOf('load: { key: [id], cache: d, dryRun: true }'), undefined);
 });
 
 t.test('the nearest setting counts', async (t) => {

@@ -1,5 +1,4 @@
 // From a job, in a file or in code, to one flat list of mappings: parameters filled in, forEach and sub-jobs unrolled.
-import { createHash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { cacheDirOf, PROCESS_OPTIONS, REPORT_OPTION, threadsOf } from '../../options/common.js';
@@ -194,7 +193,8 @@ function callOf(options: unknown): unknown {
 }
 
 /** A digest, because a parameter may be a password. */
-function identityOf(file: string, params: Params): string {
+async function identityOf(file: string, params: Params): Promise<string> {
+  const { createHash } = await import('node:crypto');
   const values = [...params].sort(([a], [b]) => (a < b ? -1 : 1));
   return createHash('sha256')
     .update(JSON.stringify([file, values]))
@@ -212,8 +212,12 @@ export async function planJobFile(options: unknown): Promise<Job> {
   refuseUnused(set, params, within(context, 'set', '--set'));
   const { cacheDir, threads, memory, stats, report } = settle(WHOLE_RUN_OPTIONS, { ...given, ...call }, context);
   planner.conflicts.finish({ stats, report });
+  const { mappings } = planner;
+  const commits = mappings.some(({ stages }) =>
+    stages.some((stage) => stage.kind === 'load' && stage.cache !== undefined && !stage.dryRun),
+  );
   return {
-    mappings: planner.mappings,
+    mappings,
     cacheDir: cacheDirOf(cacheDir, file && dirname(file)),
     threads: threadsOf(threads),
     memory,
@@ -221,6 +225,6 @@ export async function planJobFile(options: unknown): Promise<Job> {
     check,
     stats,
     report,
-    identity: file && identityOf(file, params),
+    identity: file && commits ? await identityOf(file, params) : undefined,
   };
 }

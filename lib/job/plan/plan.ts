@@ -39,7 +39,7 @@ export interface Job {
   check: boolean;
   stats?: string;
   report?: string;
-  /** Job files only: a digest of the absolute path and the parameters, by which a failed job is recognised when it is run again. */
+  /** Of a job file that commits loads: a digest of its path and parameters, by which it is recognised when it is run again. */
   identity?: string;
 }
 
