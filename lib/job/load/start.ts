@@ -44,7 +44,7 @@ async function adopt(
   job: JobScope,
 ): Promise<Snapshot & { nextKey: number }> {
   const name = settings.cache ?? from.label;
-  const { Adoption } = await import('../../stages/load/adoption.js');
+  const { Adoption } = await import('../../stages/adoption/adoption.js');
   return job.timed('build', name, async () => {
     const source = await openSource(from, { wanted: stated.key.map((column) => settings.rename.get(column) ?? column) }, job);
     try {
@@ -57,7 +57,7 @@ async function adopt(
       await drain(source, [], { ordered }, job, { kind: 'build', name });
       await adoption.finish();
       const adopted = await writer.apply({ state, handles: [] }, changes);
-      await adoption.checkEnds(adopted.handles);
+      await adoption.check(adopted.handles);
       return { ...adopted, nextKey: adoption.highestKey + 1 };
     } finally {
       await source.close();
