@@ -52,10 +52,8 @@ export class Wanted {
 
   /** Answers every key from a segment that holds the whole source. Returns how many rows that took. */
   async copyFrom(whole: SegmentHandle[], into: SegmentWriter): Promise<number> {
-    const {
-      misses: { view },
-      key,
-    } = this;
+    const { key } = this;
+    const { view } = this.misses;
     const table = new Table(whole);
     let rows = 0;
     for (let number = 0, at = 4; number < this.rows.length; number++, at += 4 + recordSize(view, at)) {
@@ -171,10 +169,8 @@ export async function copyLacking(
   let [visited, rows] = [0, 0];
   for (const handle of from) {
     for (const cursor = new RecordCursor(handle); cursor.next();) {
-      const {
-        region: { view },
-        record,
-      } = cursor;
+      const { record } = cursor;
+      const { view } = cursor.region;
       table.probe(keyOf(view, record, seed, key));
       if (table.region[0] < 0) {
         copyRecord(view, record, seed, into);

@@ -99,7 +99,7 @@ class MappingRun {
     const { scope, shape } = this;
     const { name } = this.mapping;
     if (isOpenCache(cache) && cache.contents.kind !== 'partial') return lookupStage(settings, shape, cache, scope, name);
-    const { learnColumns, partialStage, readAhead, sequentialStage } = await import('./lookup/sequential-stage.js');
+    const { learnColumns, partialStage, readAhead, sequentialStage } = await import('./lookup/sequential/stage.js');
     if (isOpenCache(cache)) return partialStage(settings, shape, cache, scope, name);
     if (!settings.return && !cache.knowsColumns) {
       // The header of the output waits for the function's first row, and so do the rows.

@@ -2,8 +2,8 @@
 import { warm } from '../rows/bytes.js';
 import { GROUP } from '../rows/keys.js';
 import { Buckets, type Chunks, wordsOf } from './buckets.js';
-import { LIST, OVERFLOW, PAGE, homeOf, slotsOf, type SegmentInfo, wholePages } from './format.js';
-import { reusable } from './reusable.js';
+import { LIST, OVERFLOW, PAGE, type SegmentInfo, homeOf, slotsOf, wholePages } from './format.js';
+import { MARKS, PAIRS, READ, WRITTEN, reusable } from './reusable.js';
 import type { SharedFile } from './scratch-file.js';
 import { PageReader, Region, type SegmentHandle } from './segment.js';
 
@@ -75,12 +75,8 @@ const PAGE_WORDS = PAGE / 4;
 
 function readSpans(spans: Span[], buffer: number): Int32Array[] {
   const sizes = spans.map(({ handle, from, to }) => (handle.resident[0] || from >= to ? 0 : wholePages((to - (from & -PAGE_WORDS)) * 4)));
-  const bytes = Buffer.from(
-    reusable(
-      buffer,
-      sizes.reduce((a, b) => a + b, 0),
-    ),
-  );
+  const total = sizes.reduce((a, b) => a + b, 0);
+  const bytes = Buffer.from(reusable(buffer, total));
   let at = 0;
   return spans.map(({ handle, from, to }, i) => {
     if (from >= to) return new Int32Array(0);
@@ -181,19 +177,19 @@ function findRepeats(pairs: Int32Array, seen: Uint8Array, repeats: Repeats): voi
 export function sweepSlice(task: SliceTask): Chunks[] {
   const { segments, file, pieces, repeats } = task;
   const slotSpans = segments.map((handle) => slotSpan(handle, task));
-  const slots = readSpans(slotSpans, 0);
+  const slots = readSpans(slotSpans, READ);
   const listSpans = segments.map((handle, i) => listSpan(handle, slots[i], pieces));
-  const lists = readSpans(listSpans, 2);
+  const lists = readSpans(listSpans, PAIRS);
   let ranges = 0;
   const slices = segments.map(({ info }, i): Slice => {
     const firstRange = ranges;
     ranges += rangesIn(info, task.rangeBytes);
     return { info, slots: slots[i], lists: lists[i], slotsAt: slotSpans[i].from, listsAt: listSpans[i].from, firstRange };
   });
-  const out = new Buckets(file, ranges, task.memory / 2, (bytes) => reusable(1, bytes));
+  const out = new Buckets(file, ranges, task.memory / 2, (bytes) => reusable(WRITTEN, bytes));
   const metWords = 2 ** (34 - Math.clz32(pieces.rows - 1));
   const seenBytes = repeats ? 2 ** (28 - task.bits) : 0;
-  const marks = new Uint8Array(reusable(3, metWords * 4 + seenBytes), 0, metWords * 4 + seenBytes).fill(0);
+  const marks = new Uint8Array(reusable(MARKS, metWords * 4 + seenBytes), 0, metWords * 4 + seenBytes).fill(0);
   for (const all of wordsOf(file, task.hashes)) {
     if (repeats) findRepeats(all, marks.subarray(metWords * 4), repeats);
     if (slices.length === 0) continue;

@@ -5,7 +5,7 @@ import { type Chunks, chunkBytes } from './buckets.js';
 import { MAGIC, RECORD_HEADER, WINDOW, keyLength, offsetOf, payloadOf, recordSize, wholePages } from './format.js';
 import { indexAtOnce, indexWords } from './index-builder.js';
 import { BYTES_PER_PROBE } from './residency.js';
-import { reusable } from './reusable.js';
+import { MARKS, PAIRS, READ, WRITTEN, reusable } from './reusable.js';
 import { type SharedFile, appendTo, readChunks } from './scratch-file.js';
 import { PageReader, Region, type SegmentHandle } from './segment.js';
 import { fieldStart, rowWidth } from './stored-row.js';
@@ -46,12 +46,12 @@ function ownChunks({ file, requests, from, to, pieces }: RangeTask): Chunks {
 function sortRequests(task: RangeTask): { offsets: Int32Array; ends: Int32Array } {
   const { from, to } = task;
   const chunks = ownChunks(task);
-  const bytes = new Uint8Array(reusable(2, chunkBytes(chunks)));
+  const bytes = new Uint8Array(reusable(PAIRS, chunkBytes(chunks)));
   const pairs = new Int32Array(bytes.buffer, 0, readChunks(task.file, chunks, bytes) / 4);
   const ends = new Int32Array(to - from + 1);
   for (let i = 1; i < pairs.length; i += 2) if (pairs[i] >= from && pairs[i] < to) ends[pairs[i] - from + 1]++;
   for (let n = 1; n < ends.length; n++) ends[n] += ends[n - 1];
-  const offsets = new Int32Array(reusable(3, ends[to - from] * 4), 0, ends[to - from]);
+  const offsets = new Int32Array(reusable(MARKS, ends[to - from] * 4), 0, ends[to - from]);
   const start = task.position % WINDOW;
   for (let i = 1; i < pairs.length; i += 2) {
     if (pairs[i] >= from && pairs[i] < to) offsets[ends[pairs[i] - from]++] = offsetOf(pairs[i - 1]) - start;
@@ -64,7 +64,7 @@ class RangeCopier {
   /** How much of the range has been read. The few records that reach further are paged. */
   private readonly loaded: number;
   private readonly window: Region;
-  private out = memoryOver(reusable(1, OUT_BYTES * 2));
+  private out = memoryOver(reusable(WRITTEN, OUT_BYTES * 2));
   private used = 0;
   /** By piece: the position and the length of its records. Those from `placed` on are still in `out`. */
   private readonly directory: Float64Array;
@@ -78,7 +78,7 @@ class RangeCopier {
     const pages = new PageReader(segment);
     this.window = new Region(segment, 1 + Math.floor(position / WINDOW), pages);
     this.loaded = this.window.resident || requests * BYTES_PER_PROBE < length ? 0 : wholePages(length);
-    this.range = memoryOver(reusable(0, this.loaded + REACH + SLACK));
+    this.range = memoryOver(reusable(READ, this.loaded + REACH + SLACK));
     this.directory = new Float64Array((task.to - task.from) * 2);
     for (let at = 0; at < this.loaded; at += OUT_BYTES) {
       pages.read(position + at, Math.min(OUT_BYTES, this.loaded - at), this.range.bytes, at);
@@ -102,11 +102,8 @@ class RangeCopier {
   }
 
   private copy(offsets: Int32Array): void {
-    const {
-      loaded,
-      range: { bytes, view },
-      window,
-    } = this;
+    const { loaded, window } = this;
+    const { bytes, view } = this.range;
     if (loaded > 0) warm(bytes, offsets, offsets.length, REACH);
     for (let n = 0; n < offsets.length; n++) {
       const offset = offsets[n];
@@ -127,7 +124,7 @@ class RangeCopier {
     const row = payloadOf(view, record);
     if (fields !== undefined && fields < rowWidth(view, row)) size = padded(fieldStart(view, row, fields) - record);
     if (this.used + size + SLACK > this.out.bytes.length) {
-      const larger = memoryOver(reusable(1, (this.used + size) * 1.5));
+      const larger = memoryOver(reusable(WRITTEN, (this.used + size) * 1.5));
       larger.bytes.set(this.out.bytes.subarray(0, this.used));
       this.out = larger;
     }
@@ -157,15 +154,15 @@ export function sweepRange(task: RangeTask): number {
  * record comes first in its list, which is the one that a probe finds.
  */
 export function gatheredSegment(file: SharedFile, chunks: Chunks, seed: number): SegmentHandle {
-  const { bytes, view } = memoryOver(reusable(0, MAGIC.length + chunkBytes(chunks) + SLACK));
+  const { bytes, view } = memoryOver(reusable(READ, MAGIC.length + chunkBytes(chunks) + SLACK));
   const recordBytes = readChunks(file, chunks, bytes, MAGIC.length);
-  const pairs = new Int32Array(reusable(2, recordBytes));
+  const pairs = new Int32Array(reusable(PAIRS, recordBytes));
   let count = 0;
   for (let record = MAGIC.length; record < recordBytes; record += recordSize(view, record)) {
     pairs[count++] = hashKey(view, record + RECORD_HEADER, keyLength(view, record), seed);
     pairs[count++] = record >> 2;
   }
-  const index = new Int32Array(reusable(1, indexWords(count / 2) * 4 + SLACK));
+  const index = new Int32Array(reusable(WRITTEN, indexWords(count / 2) * 4 + SLACK));
   const info = { file: '', salt: 0, records: count / 2, recordBytes, ...indexAtOnce(pairs.subarray(0, count), index) };
   return { info, label: '', fd: -1, resident: [index.buffer, bytes.buffer] };
 }

@@ -37,10 +37,8 @@ class Side {
     columns: TableColumn[],
     definition: Definition,
   ) {
-    const {
-      contents,
-      segments: { handles },
-    } = cache;
+    const { contents } = cache;
+    const { handles } = cache.segments;
     const { format } = contents.state.definition;
     this.next = recordWalker(contents, handles);
     this.finder = new RecordFinder(handles, contents.state.seed);
@@ -117,18 +115,8 @@ function readTable(definition: Definition, from: SourceSpec, job: JobScope): Pro
   return buildUnnamed({ from, key, where, trim, ignoreCase, matchNulls, type: types, format: formatOf(from, definition.format) }, job);
 }
 
-/** Writes each row that only one side has, with `_side` and `_changed` after it, and returns how many there were. */
-export async function writeDifferences(cache: NamedCache, against: SourceSpec, output: SinkSpec, job: JobScope): Promise<number> {
-  const {
-    kind,
-    state: { definition, rows },
-  } = cache.contents;
-  if (kind === 'partial') {
-    const wayOut = 'drop --against, or build it whole with cache build';
-    throw new LookstageError('CACHE_MISMATCH', `The cache ${cache.folder.name} is partial, so it equals no table; ${wayOut}.`);
-  }
-  const table = await readTable(definition, against, job);
-  job.defer(table.close);
+/** The cache's columns that are compared, which the table must have, each with its field in the table's rows. */
+function comparedColumns(definition: Definition, table: OpenCache, label: string): { columns: TableColumn[]; inTable: number[] } {
   const names = table.contents.state.definition.columns.map(({ name }) => name);
   const find = nameFinder(names);
   // is_current and version follow from the times, so a table may lack them.
@@ -136,21 +124,26 @@ export async function writeDifferences(cache: NamedCache, against: SourceSpec, o
   for (const { name, retired } of definition.columns) if (retired) optional.add(name);
   const columns = tableColumns(definition).filter(({ name }) => find(name) >= 0 || !optional.has(name));
   const lacking = columns.find(({ name }) => find(name) < 0);
-  if (lacking) throw missingColumn(lacking.name, names, against.label);
+  if (lacking) throw missingColumn(lacking.name, names, label);
+  return { columns, inTable: columns.map(({ name }) => find(name)) };
+}
+
+/** Writes each row that only one side has, with `_side` and `_changed` after it, and returns how many there were. */
+export async function writeDifferences(cache: NamedCache, against: SourceSpec, output: SinkSpec, job: JobScope): Promise<number> {
+  const { kind, state } = cache.contents;
+  const { definition, rows } = state;
+  if (kind === 'partial') {
+    const wayOut = 'drop --against, or build it whole with cache build';
+    throw new LookstageError('CACHE_MISMATCH', `The cache ${cache.folder.name} is partial, so it equals no table; ${wayOut}.`);
+  }
+  const table = await readTable(definition, against, job);
+  job.defer(table.close);
+  const { columns, inTable } = comparedColumns(definition, table, against.label);
+  const inCache = columns.map(({ field }) => field);
   for (const { segments } of [cache, table]) await segments.warm(rows + table.contents.state.rows);
 
-  const ours = new Side(
-    cache,
-    columns.map(({ field }) => field),
-    columns,
-    definition,
-  );
-  const theirs = new Side(
-    table,
-    columns.map(({ name }) => find(name)),
-    columns,
-    definition,
-  );
+  const ours = new Side(cache, inCache, columns, definition);
+  const theirs = new Side(table, inTable, columns, definition);
   const sameSpelling = JSON.stringify(formatOf(undefined, definition.format)) === JSON.stringify(table.contents.state.definition.format);
   const write = (into: Batch, side: string, own: Row[], others: Row[]): void =>
     own.forEach(({ values, canonical }, n) => {

@@ -63,13 +63,8 @@ export class Gathering {
 
   /** Call once the hashes of all `count` pieces have been added. */
   async run(count: number): Promise<void> {
-    const {
-      file,
-      out,
-      bits,
-      job,
-      options: { memory, pieceRows, pieceBytes, findsRepeats, fields },
-    } = this;
+    const { file, bits, job } = this;
+    const { memory, pieceRows, pieceBytes, findsRepeats } = this.options;
     const segments = this.options.segments.toReversed();
     const slices = this.hashes.finish();
     const pieces = (this.pieces = { rows: pieceRows, bytes: new Int32Array(new SharedArrayBuffer(count * 4)), mostBytes: pieceBytes * 4 });
@@ -79,16 +74,7 @@ export class Gathering {
     const common = { segments, bits, file, pieces, rangeBytes, memory, repeats };
     const sliceTasks = slices.map((hashes, slice) => ({ ...common, slice, hashes })).filter(({ hashes }) => hashes.length > 0);
     const found = await this.runAll(sliceTasks.map((task) => ({ kind: 'sweep', pass: 'slice', task })));
-
-    const ranges = segments.flatMap((segment) => Array.from({ length: rangesIn(segment.info, rangeBytes) }, (_, n) => ({ segment, n })));
-    const tasks = ranges.flatMap(({ segment, n }, range): RangeTask[] => {
-      const requests = found.flatMap((outcome) => outcome.requests?.[range] ?? []);
-      const position = n * rangeBytes;
-      const length = Math.min(rangeBytes, segment.info.recordBytes - position);
-      return this.spansFor(requests, count).map((span) => ({ segment, position, length, file, requests, ...span, pieces, out, fields }));
-    });
-    const copied = await this.runAll(tasks.map((task) => ({ kind: 'sweep', pass: 'range', task })));
-    this.directories = tasks.map(({ from, to }, i) => ({ from, to, position: copied[i].directory as number }));
+    await this.copyRecords(segments, rangeBytes, found, pieces);
     job.workspace.scratch.release(file.fd);
     file.fd = -1;
     job.threads.forget();
@@ -110,6 +96,19 @@ export class Gathering {
 
   close(): void {
     for (const { fd } of [this.file, this.out]) this.job.workspace.scratch.release(fd);
+  }
+
+  private async copyRecords(segments: SegmentHandle[], rangeBytes: number, slices: SweepOutcome[], pieces: Pieces): Promise<void> {
+    const common = { file: this.file, out: this.out, fields: this.options.fields, pieces };
+    const ranges = segments.flatMap((segment) => Array.from({ length: rangesIn(segment.info, rangeBytes) }, (_, n) => ({ segment, n })));
+    const tasks = ranges.flatMap(({ segment, n }, range): RangeTask[] => {
+      const requests = slices.flatMap((outcome) => outcome.requests?.[range] ?? []);
+      const position = n * rangeBytes;
+      const length = Math.min(rangeBytes, segment.info.recordBytes - position);
+      return this.spansFor(requests, pieces.bytes.length).map((span) => ({ ...common, segment, position, length, requests, ...span }));
+    });
+    const copied = await this.runAll(tasks.map((task) => ({ kind: 'sweep', pass: 'range', task })));
+    this.directories = tasks.map(({ from, to }, i) => ({ from, to, position: copied[i].directory as number }));
   }
 
   /** A range that much of the input wants is served a few pieces at a time, so that its requests fit in memory. */

@@ -44,10 +44,8 @@ export class TargetTable {
   /** Refuses a table that is neither as the cache left it nor new. */
   checkFollows(cache: string, followed: Followed): void {
     if (this.isInStep(followed)) return;
-    const {
-      found: { exists, empty, token },
-      location: { label },
-    } = this;
+    const { exists, empty, token } = this.found;
+    const { label } = this.location;
     const isNew = empty && (!exists || token === undefined);
     if (isNew && (!followed || followed.label === label)) return;
     let cause = `${label} is not as the cache ${cache} left it: another cache or a restore has changed one of them`;

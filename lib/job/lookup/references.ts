@@ -10,7 +10,7 @@ import { editionOf, identityOf } from '../io/fingerprint.js';
 import { type Reference, typesText, whereDifference, whereText } from './freshness.js';
 import type { Job } from '../plan/plan.js';
 import type { JobScope } from '../scope.js';
-import type { SequentialCache } from './sequential-cache.js';
+import type { SequentialCache } from './sequential/cache.js';
 import { formatOf, openCacheAt } from '../io/sources.js';
 import { type Obtained, buildUnnamed, obtainNamed } from './static-cache.js';
 
@@ -168,7 +168,7 @@ export class References {
       if (recache) this.recached.add(name);
       const reference = { ...sharedReference(own, sharers), recache };
       if (!isSequential(sharers)) return obtainNamed(reference, name, this.job);
-      return (await import('./sequential.js')).obtainPartial(reference, name, this.job);
+      return (await import('./sequential/open.js')).obtainPartial(reference, name, this.job);
     };
     const turn = (this.turns.get(name) ?? Promise.resolve()).then(obtain, obtain);
     this.turns.set(name, turn);
@@ -209,7 +209,7 @@ export class References {
     const reference = { ...shared, columns: union(lists) };
     const ordered = sharers.some(({ onMultiple }) => onMultiple !== 'error');
     const cache = await (isSequential(sharers)
-      ? (await import('./sequential.js')).openUnnamed(reference, ordered, this.job)
+      ? (await import('./sequential/open.js')).openUnnamed(reference, ordered, this.job)
       : buildUnnamed(reference, this.job));
     if (again) return { cache, status: 'rebuilt', reason: `the job wrote ${from.label}` };
     return {

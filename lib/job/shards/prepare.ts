@@ -106,19 +106,9 @@ function applyGuards(settings: ShardsSettings, trials: LoadStats[], standings: S
   const { full, maxDelete, maxUpdate } = settings;
   const total = (count: (trial: LoadStats) => number): number => trials.reduce((sum, trial) => sum + count(trial), 0);
   const whole = { live: standings.reduce((sum, { state }) => sum + (state?.live ?? 0), 0) } as State;
-  guardDeletes(
-    total(lackingIn),
-    total(({ read }) => read),
-    whole,
-    maxDelete,
-    'the input',
-  );
-  guardUpdates(
-    total(({ updated }) => updated),
-    whole,
-    maxUpdate,
-    'The input',
-  );
+  const [lacking, read, updated] = [total(lackingIn), total((trial) => trial.read), total((trial) => trial.updated)];
+  guardDeletes(lacking, read, whole, maxDelete, 'the input');
+  guardUpdates(updated, whole, maxUpdate, 'The input');
   trials.forEach((trial, i) => {
     if (full) shards[i].maxDelete = lackingIn(trial);
     if (maxUpdate) shards[i].maxUpdate = trial.updated;

@@ -67,15 +67,8 @@ function loadStep(call: Call, count: number, { columns, label, format }: Shape):
   const settings = settle(LOAD_STAGE, call, callContext('route'));
   const definition = statedDefinition(settings, columns, label, formatOf(undefined, format, settings));
   const find = columnFinder(columns, label);
-  return routeStep(
-    keyPlan(
-      definition,
-      0,
-      definition.key.map((name) => ({ name, column: find(name) })),
-      definition.format,
-    ),
-    count,
-  );
+  const parts = definition.key.map((name) => ({ name, column: find(name) }));
+  return routeStep(keyPlan(definition, 0, parts, definition.format), count);
 }
 
 async function lookupStep(call: Call, name: string, input: Shape, job: JobScope): Promise<Step> {

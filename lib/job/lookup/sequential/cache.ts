@@ -1,26 +1,26 @@
 // A static cache that is filled as rows ask. The stages that share it take turns. Calling thread only.
-import type { Contents, State } from '../../cache/contents.js';
-import type { Definition } from '../../cache/definition.js';
-import { pause } from '../../cache/dynamic/entries.js';
-import type { OpenCache } from '../../cache/open.js';
-import { Answers, Wanted } from '../../cache/partial.js';
-import type { MemoryRules } from '../../cache/workspace.js';
-import type { Source } from '../../connectors/connector.js';
-import type { Batch } from '../../rows/batch.js';
-import { LookstageError, printable } from '../../rows/errors.js';
-import type { KeyEncoder } from '../../rows/keys.js';
-import { type Column, type ValueFormat, nameFinder } from '../../rows/schema.js';
-import type { RecordsPlan } from '../../stages/records.js';
-import { SegmentWriter } from '../../store/segment-writer.js';
-import type { SegmentHandle } from '../../store/segment.js';
-import { planRecords } from './build.js';
-import type { Reference } from './freshness.js';
-import type { JobScope } from '../scope.js';
-import type { Asker, ByKey, Key } from './sequential-askers.js';
-import { AnswerReader, type Keeps, recordsStep } from './sequential-records.js';
-import { drain } from '../io/sources.js';
-import { staticContents, unnamedCache } from './static-cache.js';
-import type { CacheStats } from '../stats.js';
+import type { Contents, State } from '../../../cache/contents.js';
+import type { Definition } from '../../../cache/definition.js';
+import { pause } from '../../../cache/dynamic/entries.js';
+import type { OpenCache } from '../../../cache/open.js';
+import { Answers, Wanted } from '../../../cache/partial.js';
+import type { MemoryRules } from '../../../cache/workspace.js';
+import type { Source } from '../../../connectors/connector.js';
+import type { Batch } from '../../../rows/batch.js';
+import { LookstageError, printable } from '../../../rows/errors.js';
+import type { KeyEncoder } from '../../../rows/keys.js';
+import { type Column, type ValueFormat, nameFinder } from '../../../rows/schema.js';
+import type { RecordsPlan } from '../../../stages/records.js';
+import { SegmentWriter } from '../../../store/segment-writer.js';
+import type { SegmentHandle } from '../../../store/segment.js';
+import { planRecords } from '../build.js';
+import type { Reference } from '../freshness.js';
+import type { JobScope } from '../../scope.js';
+import type { Asker, ByKey, Key } from './askers.js';
+import { AnswerReader, type Keeps, recordsStep } from './records.js';
+import { drain } from '../../io/sources.js';
+import { staticContents, unnamedCache } from '../static-cache.js';
+import type { CacheStats } from '../../stats.js';
 
 /** What a name adds to a sequential cache. */
 export interface Keeper {
@@ -127,10 +127,8 @@ export class SequentialCache {
   }
 
   private async settle(asking: Asking): Promise<void> {
-    const {
-      answers,
-      state: { seed },
-    } = this;
+    const { answers } = this;
+    const { seed } = this.state;
     if (!asking.keeps) answers.close();
     else if (this.keeper || this.scanned) await answers.spill(this.limit(asking), seed);
     else await answers.evict(this.limit(asking), seed);
@@ -208,10 +206,8 @@ export class SequentialCache {
 
   /** How rows with these columns become this cache's records. */
   private planFor(columns: Column[]): RecordsPlan {
-    const {
-      reference,
-      state: { definition, seed },
-    } = this;
+    const { reference } = this;
+    const { definition, seed } = this.state;
     const shape = JSON.stringify([columns, definition.columns, this.hasRows]);
     let plan = this.plans.get(shape);
     if (plan) return plan;

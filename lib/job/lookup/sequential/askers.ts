@@ -1,14 +1,14 @@
 // How a sequential cache gets at its source: by key where the source can be asked so, else in one scan.
-import type { Definition } from '../../cache/definition.js';
-import type { FunctionLocation, Row, RowInput, Source } from '../../connectors/connector.js';
-import type { Database } from '../../connectors/database/database.js';
-import { isQuery } from '../../options/locations.js';
-import { LookstageError, messageOf, printable, shown } from '../../rows/errors.js';
-import { type Column, type ValueFormat, findName } from '../../rows/schema.js';
-import { requestOf } from './build.js';
-import type { Reference } from './freshness.js';
-import type { JobScope } from '../scope.js';
-import { connect, formatOf, openSource } from '../io/sources.js';
+import type { Definition } from '../../../cache/definition.js';
+import type { FunctionLocation, Row, RowInput, Source } from '../../../connectors/connector.js';
+import type { Database } from '../../../connectors/database/database.js';
+import { isQuery } from '../../../options/locations.js';
+import { LookstageError, messageOf, printable, shown } from '../../../rows/errors.js';
+import { type Column, type ValueFormat, findName } from '../../../rows/schema.js';
+import { requestOf } from '../build.js';
+import type { Reference } from '../freshness.js';
+import type { JobScope } from '../../scope.js';
+import { connect, formatOf, openSource } from '../../io/sources.js';
 
 export type Key = (string | null)[];
 
@@ -116,7 +116,10 @@ function functionAsker(reference: Reference, from: FunctionLocation, job: JobSco
         signal,
       );
       const wanted = joined(propertiesOf(rows, names, from.label), [...columns.map(({ name }) => name), ...needed]);
-      return (await import('../../connectors/objects.js')).openObjectSource({ kind: 'rows', rows, label: from.label }, { wanted, signal });
+      return (await import('../../../connectors/objects.js')).openObjectSource(
+        { kind: 'rows', rows, label: from.label },
+        { wanted, signal },
+      );
     },
   };
   return { ...scanner(reference, job), columns: async () => needed.map((name) => ({ name })), byKey: async () => byKey };

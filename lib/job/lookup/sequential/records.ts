@@ -1,13 +1,13 @@
 // Turns what a source answers into records.
-import type { Source } from '../../connectors/connector.js';
-import { Batch } from '../../rows/batch.js';
-import { ByteBuffer } from '../../rows/bytes.js';
-import type { RecordsOutcome, RecordsPlan } from '../../stages/records.js';
-import type { Operator, OperatorPlan, Parcel } from '../../stages/step.js';
-import { recordSize } from '../../store/format.js';
-import type { SegmentWriter } from '../../store/segment-writer.js';
-import { type EndStep, badRowError } from '../engine/flow.js';
-import { type CodecOperatorPlan, operatorFor } from '../engine/tasks.js';
+import type { Source } from '../../../connectors/connector.js';
+import { Batch } from '../../../rows/batch.js';
+import { ByteBuffer } from '../../../rows/bytes.js';
+import type { RecordsOutcome, RecordsPlan } from '../../../stages/records.js';
+import type { Operator, OperatorPlan, Parcel } from '../../../stages/step.js';
+import { recordSize } from '../../../store/format.js';
+import type { SegmentWriter } from '../../../store/segment-writer.js';
+import { type EndStep, badRowError } from '../../engine/flow.js';
+import { type CodecOperatorPlan, operatorFor } from '../../engine/tasks.js';
 
 export type Keeps = (view: DataView, record: number) => boolean;
 

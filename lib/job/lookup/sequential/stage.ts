@@ -1,21 +1,21 @@
 // A lookup in a cache that does not hold every key: before a batch is looked up, its keys are asked for.
-import type { State } from '../../cache/contents.js';
-import type { OpenCache } from '../../cache/open.js';
-import { Wanted } from '../../cache/partial.js';
-import { Segments } from '../../cache/workspace.js';
-import type { Source, Unit } from '../../connectors/connector.js';
-import type { LookupSettings } from '../../options/lookup.js';
-import { LookstageError, printable, shown } from '../../rows/errors.js';
-import { KeyEncoder } from '../../rows/keys.js';
-import { type LookupOutcome, type LookupPlan, lookupOperator } from '../../stages/lookup/operator.js';
-import type { Operator, Step } from '../../stages/step.js';
-import { type EndStep, flow } from '../engine/flow.js';
-import { type LookupBinding, type Shape, bindLookup } from './binding.js';
-import { type BoundStage, LookupTally, lookupStage } from './stage.js';
-import type { CommitScope, JobScope } from '../scope.js';
-import type { Asking, SequentialCache } from './sequential-cache.js';
-import { formatOf } from '../io/sources.js';
-import type { Spool } from '../engine/spool.js';
+import type { State } from '../../../cache/contents.js';
+import type { OpenCache } from '../../../cache/open.js';
+import { Wanted } from '../../../cache/partial.js';
+import { Segments } from '../../../cache/workspace.js';
+import type { Source, Unit } from '../../../connectors/connector.js';
+import type { LookupSettings } from '../../../options/lookup.js';
+import { LookstageError, printable, shown } from '../../../rows/errors.js';
+import { KeyEncoder } from '../../../rows/keys.js';
+import { type LookupOutcome, type LookupPlan, lookupOperator } from '../../../stages/lookup/operator.js';
+import type { Operator, Step } from '../../../stages/step.js';
+import { type EndStep, flow } from '../../engine/flow.js';
+import { type LookupBinding, type Shape, bindLookup } from '../binding.js';
+import { type BoundStage, LookupTally, lookupStage } from '../stage.js';
+import type { CommitScope, JobScope } from '../../scope.js';
+import type { Asking, SequentialCache } from './cache.js';
+import { formatOf } from '../../io/sources.js';
+import type { Spool } from '../../engine/spool.js';
 
 function bind(settings: LookupSettings, input: Shape, state: State, label: string): LookupBinding {
   return bindLookup(settings, { ...input, format: formatOf(undefined, input.format, settings) }, { kind: 'partial', state }, label);
