@@ -85,7 +85,7 @@ async function runMappings(plan: Job, job: JobScope): Promise<void> {
     await (await import('./load/target-recovery.js')).settleTargets(plan.mappings, job);
   }
   const { cacheDir, identity } = plan;
-  const attempt = identity === undefined ? undefined : new (await import('./load/replay.js')).Attempt(cacheDir, identity);
+  const attempt = identity === undefined ? undefined : new (await import('./load/attempt.js')).Attempt(cacheDir, identity);
   const name = await attempt?.begin();
   const references = new References(plan, job);
   for (const [index, mapping] of plan.mappings.entries()) {

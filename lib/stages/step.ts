@@ -41,7 +41,7 @@ export interface Step<Result extends Outcome = Outcome> {
   start?(): Promise<void>;
   /** Called with the best guess at how many rows there are in all, whenever that has grown. A step that it returns goes before this one. */
   expect?(rows: number): Promise<Step | void>;
-  /** Whether the step wants another call of `expect`, though the guess stands. */
+  /** Whether the step wants another call of `expect`, once the units under way have passed. */
   outdated?(): boolean;
   /** The plan of the parallel part. A step returns the same object for as long as it holds. */
   plan?(): OperatorPlan;

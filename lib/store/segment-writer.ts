@@ -7,6 +7,7 @@ import { type ScratchFiles, type WritableFile, readFully } from './scratch-file.
 import type { SegmentHandle } from './segment.js';
 
 const MAX_RECORDS = 150_000_000;
+const READ_AHEAD = 2 ** 14;
 
 export interface WriterOptions {
   scratch: ScratchFiles;
@@ -31,6 +32,9 @@ export class SegmentWriter {
   /** The records after the `written` bytes that are in the file. */
   private readonly tail: ByteBuffer;
   private written = 0;
+  /** The bytes last read back from the file, and their position in it. */
+  private readonly reread = new ByteBuffer();
+  private rereadFrom = 0;
   private windowEnd = WINDOW;
   private checksums = sharedInts(16);
 
@@ -97,22 +101,31 @@ export class SegmentWriter {
   readBack(ref: number, out: ByteBuffer): number {
     const position = (ref >>> 0) * 4;
     const at = out.used;
-    if (position >= this.written) {
-      const record = position - this.written;
-      out.append(this.tail.view, record, record + recordSize(this.tail.view, record));
-      return at;
-    }
-    const { fd } = this.file as WritableFile;
-    const guess = Math.min(512, this.written - position);
-    out.reserve(guess);
-    readFully(fd, out.bytes, at, guess, position);
-    const size = recordSize(out.view, at);
-    if (size > guess) {
-      out.reserve(size);
-      readFully(fd, out.bytes, at, size, position);
-    }
-    out.used += size;
+    const held = position >= this.written;
+    const record = held ? position - this.written : this.readWritten(position);
+    const { view } = held ? this.tail : this.reread;
+    out.append(view, record, record + recordSize(view, record));
     return at;
+  }
+
+  /** Returns the record's address in `reread`. Records are often asked for in their order, and then more is read at a time. */
+  private readWritten(position: number): number {
+    const { reread } = this;
+    const record = position - this.rereadFrom;
+    if (record >= 0 && record < reread.used && record + recordSize(reread.view, record) <= reread.used) return record;
+    const follows = record >= 0 && record <= reread.used + PAGE;
+    this.rereadFrom = position;
+    this.fillReread(Math.min(follows ? READ_AHEAD : PAGE / 4, this.written - position));
+    if (recordSize(reread.view, 0) > reread.used) this.fillReread(recordSize(reread.view, 0));
+    return 0;
+  }
+
+  private fillReread(length: number): void {
+    const { reread } = this;
+    reread.used = 0;
+    reread.reserve(length);
+    readFully((this.file as WritableFile).fd, reread.bytes, 0, length, this.rereadFrom);
+    reread.used = length;
   }
 
   /** Moves what no longer fits in memory to disk. */
@@ -162,7 +175,8 @@ export class SegmentWriter {
     this.windowEnd += WINDOW;
   }
 
-  private async flush(): Promise<void> {
+  /** Writes the records that are held. */
+  async flush(): Promise<void> {
     await this.write(this.tail.contents());
     this.tail.used = 0;
   }

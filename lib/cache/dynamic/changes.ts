@@ -16,6 +16,10 @@ import type { Workspace } from '../workspace.js';
 /** A timeline with more events than this stays decoded between rows, or a key with many rows would cost their square. */
 const LONG_TIMELINE = 8;
 const ARENA_BYTES = 2 ** 25;
+/** A log that is out of order is held in memory this far, to be read back and sorted. */
+const MOST_HELD = 2 ** 28;
+/** One that gets this far in order is likely to be its segment as it stands, so from then on it is written as it comes. */
+const TRUSTED = 2 ** 24;
 
 export interface ChangesOptions {
   workspace: Workspace;
@@ -46,6 +50,7 @@ export class Changes {
   /** By ordinal: the ref of its newest record in the log. It is 0 where the only one was final. */
   private readonly refs: OrdinalMap;
   private lastLogged = -1;
+  private logBytes = 0;
   /** Whether the log is all in memory, and `refs` has all of it. */
   private atHand = true;
   /** Whether the log has each ordinal once and in order, as a segment must. */
@@ -68,9 +73,7 @@ export class Changes {
     this.logged = new OrdinalSet(base.ordinals);
     this.refs = new OrdinalMap(base.ordinals, 1, options.workspace.memory / 16);
     this.codec = new TimelineCodec(base.definition, base.seed, options.overwritten);
-    // A first load's log is nearly always its segment as it stands. Any other is likely to be read back and put in order.
-    const hold = base.ordinals === 0 ? 2 ** 20 : 2 ** 28;
-    this.log = new SegmentWriter({ ...options.workspace, durable: options.durable, hold, expected: hold + 2 ** 22 });
+    this.log = new SegmentWriter({ ...options.workspace, durable: options.durable, hold: MOST_HELD, expected: MOST_HELD + 2 ** 22 });
   }
 
   /** Whether the key must be opened with `reopen`, because the state's entry may be out of date. */
@@ -137,6 +140,7 @@ export class Changes {
     else this.atHand = false;
     this.logged.add((this.lastLogged = ordinal));
     this.sorter.note(ordinal, recordSize(view, record));
+    this.logBytes += recordSize(view, record);
     this.rows += rows;
     this.live += live;
   }
@@ -177,9 +181,11 @@ export class Changes {
     }
   }
 
-  private settleLog(): Promise<void> {
-    if (this.log.full) this.atHand = false;
-    return this.log.settle();
+  private async settleLog(): Promise<void> {
+    const writes = this.log.full || (this.inOrder && this.options.durable && this.logBytes > TRUSTED);
+    if (writes) this.atHand = false;
+    if (writes) await this.log.flush();
+    await this.log.settle();
   }
 
   private write(timeline: Timeline, final: boolean): void {

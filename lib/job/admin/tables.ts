@@ -18,6 +18,7 @@ import { Table } from '../../store/table.js';
 import { CommitScope, type Hooks, type JobScope } from '../scope.js';
 import { outputStep } from '../io/sinks.js';
 import { drain, formatOf } from '../io/sources.js';
+import { instantOf } from '../load/times.js';
 import { type NamedCache, needDynamic, openState, withSnapshot } from './snapshot.js';
 
 interface Destination {
@@ -44,20 +45,17 @@ export async function writeRows(source: Source, { output, select }: Destination,
   }
 }
 
-async function instantAsked(
-  { asOf, timeZone }: CacheExportSettings | CacheGetSettings,
-  { contents, label }: NamedCache,
-): Promise<Instant | undefined> {
+function instantAsked({ asOf, timeZone }: CacheExportSettings | CacheGetSettings, { contents, label }: NamedCache): Instant | undefined {
   const { history, format } = contents.state.definition;
   if (asOf === undefined) return undefined;
   if (!history) throw new LookstageError('CACHE_MISMATCH', `--as-of needs history, which ${label} does not have; drop --as-of.`);
-  return (await import('../load/stage.js')).instantOf('--as-of', asOf, formatOf(undefined, { timeZone }, format));
+  return instantOf('--as-of', asOf, formatOf(undefined, { timeZone }, format));
 }
 
 export function exportCache(settings: CacheExportSettings, hooks: Hooks): Promise<{ rows: number; kind: Contents['kind'] }> {
   return withSnapshot(settings, hooks, async (cache, job) => {
     const { label, contents, segments } = cache;
-    const source = cacheSource(label, contents, segments.handles, await instantAsked(settings, cache));
+    const source = cacheSource(label, contents, segments.handles, instantAsked(settings, cache));
     return { rows: await writeRows(source, settings, contents.state.definition.format, job), kind: contents.kind };
   });
 }
@@ -96,7 +94,7 @@ export function getKey(settings: CacheGetSettings, hooks: Hooks): Promise<KeyAns
       state: { definition },
     } = contents;
     const key = settings.values.map((value) => (value === (settings.null ?? '') ? null : value));
-    const asOf = await instantAsked(settings, cache);
+    const asOf = instantAsked(settings, cache);
     const keys = encodeKey(key, cache);
     const table = new Table(handles);
     table.probe(keys);

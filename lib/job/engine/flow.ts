@@ -161,7 +161,8 @@ class Flow {
     this.density ||= rowsPerByte(batch, unit);
     const bytes = Math.max(this.source.size ?? 0, this.bytesRead);
     this.options.threads.expect(bytes);
-    if (bytes * this.density <= this.expected * 1.5 && !this.steps.some((step) => step.outdated?.())) return;
+    if (this.steps.some((step) => step.outdated?.())) await Promise.all(this.underWay);
+    else if (bytes * this.density <= this.expected * 1.5) return;
     this.expected = bytes * this.density;
     await this.tell([...this.steps]);
   }

@@ -66,13 +66,16 @@ export class CacheAccess {
   /** Returns the step that must go before the load from now on, if a sweep begins. */
   async expect(rows: number): Promise<Sweep | undefined> {
     const { segments, limit = Infinity, scope, clock } = this;
+    const isFirst = this.expected === 0;
     this.expected = rows;
-    this.outdated = false;
     const fits = segments.fits(limit);
-    const streams = !fits && rows >= segments.rowsWorthSweeping;
-    const begins = !this.sweep && (this.isCrowded() || (streams && !this.canFollow()));
+    const isLarge = rows >= segments.rowsWorthSweeping;
+    const follows = isLarge && this.canFollow();
+    const begins = !this.sweep && (this.isCrowded() || (isLarge && !fits && !follows));
     if (begins) this.sweep = await loadSweep(scope, { key: this.layout.key, segments: fits ? undefined : segments, limit, clock });
-    this.follows = streams && !this.sweep;
+    this.follows = follows && !this.sweep;
+    // Following costs dearly where the order is another, so the first unit tries it alone.
+    this.outdated = isFirst && this.follows;
     if (!this.sweep?.gathers) await segments.warm(rows, this.follows ? this.laterIndexBytes : limit, this.inOrder);
     return begins ? this.sweep : undefined;
   }
@@ -97,7 +100,7 @@ export class CacheAccess {
 
   private canFollow(): boolean {
     const { segments, limit = Infinity } = this;
-    const isLarge = segments.handles[0].info.recordBytes >= LEAST_FOLLOWED_BYTES;
+    const isLarge = (segments.handles.at(0)?.info.recordBytes ?? 0) >= LEAST_FOLLOWED_BYTES;
     return this.inOrder && isLarge && this.laterIndexBytes <= segments.roomUnder(limit);
   }
 }

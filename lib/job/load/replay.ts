@@ -1,19 +1,37 @@
 // A load that has been committed can be run again for its output alone.
-import fs from 'node:fs';
-import path from 'node:path';
-import { type Contents, type Run, isLoad } from '../../cache/contents.js';
-import { diskFailure } from '../../cache/folder/failure.js';
+import { type Contents, type Run, type State, isLoad } from '../../cache/contents.js';
+import type { Folder, OpenCache } from '../../cache/open.js';
 import type { LoadSettings } from '../../options/load.js';
 import { newDigest } from '../../rows/digest.js';
+import { LookstageError, shown } from '../../rows/errors.js';
 import type { Column } from '../../rows/schema.js';
+import type { Instant } from '../../rows/time.js';
 import { projectStep } from '../../stages/project.js';
 import type { Step } from '../../stages/step.js';
-import { disk, ifPossible, unlessMissing } from '../../store/disk.js';
 
 /** The name under which a load is recorded. An automatic one comes from its job's attempt and its place in the job. */
-export interface RunName {
+interface RunName {
   id: string;
   automatic: boolean;
+}
+
+/** A committed run, and what it started on. */
+export interface Replay {
+  run: number;
+  folder: Folder;
+  state: State;
+  nextKey: number;
+  now: Instant;
+}
+
+export interface Naming {
+  id: string;
+  /** They go before the load. */
+  steps: Step[];
+  /** Of the input, once it has passed those steps. */
+  digest(): string;
+  /** The run that this one repeats, if any. Call it when the load starts. */
+  replay(): Replay | undefined;
 }
 
 /** The kept run that a load of this name may be a repeat of. */
@@ -25,52 +43,28 @@ export function earlierRun({ runs }: Contents, { id, automatic }: RunName): Run 
   return automatic && earlier && loads.some((run) => run.run > earlier.run && !run.id?.startsWith(attempt)) ? undefined : earlier;
 }
 
-/** A step that hashes the rows reaching a load, with the options that decide what they do. How they were cut or quoted does not count. */
-export async function digestStep(settings: LoadSettings, columns: Column[], name: RunName): Promise<{ step: Step; digest: () => string }> {
+/** The digest is of the rows that reach the load, and the options that decide what they do. How they were cut or quoted does not count. */
+export async function nameLoad(settings: LoadSettings, columns: Column[], name: RunName, cache: OpenCache | undefined): Promise<Naming> {
   const { key, full, mode, opColumn, ignore, ignoreNull, fixed, overwrite, updateWhen, trimValues, onDuplicate, firstValidFrom } = settings;
   const compared = [ignore, ignoreNull, fixed, overwrite, updateWhen, trimValues];
   const rules = [key, full, mode, opColumn, ...compared, onDuplicate, firstValidFrom, settings.columns];
   const hash = await newDigest();
   hash.update(Buffer.from(JSON.stringify([columns.map((column) => column.name), rules, name.automatic && settings.at])));
-  const step: Step = { ...projectStep(columns.map((_, i) => i)), ordered: async ({ batch }) => void hash.update(batch.contents()) };
-  return { step, digest: hash.text };
-}
+  const hashing: Step = { ...projectStep(columns.map((_, i) => i)), ordered: async ({ batch }) => void hash.update(batch.contents()) };
+  const earlier = cache && earlierRun(cache.contents, name);
+  const folder = cache?.folder;
 
-/** A file that stands from a job's start until it has succeeded. A job that finds it is the same attempt, run again. */
-export class Attempt {
-  private readonly file: string;
-
-  constructor(cacheDir: string, identity: string) {
-    this.file = path.join(cacheDir, `.job-${identity.replace(/\W/g, '').slice(0, 32)}`);
+  function replay(): Replay | undefined {
+    if (!earlier || !folder) return undefined;
+    const { load, state } = folder.read(earlier.run).body;
+    if (load?.digest === hash.text())
+      return { run: earlier.run, folder, state: load.start, nextKey: load.nextKey, now: state.time as Instant };
+    if (name.automatic) return undefined;
+    const wayOut = 'give this load another --run-id, or undo that one with cache rollback';
+    const cause = `The run ${shown(name.id)} of the cache ${folder.name} had other input or options`;
+    throw new LookstageError('CACHE_MISMATCH', `${cause}; ${wayOut}.`);
   }
 
-  /** The name of an attempt that has not succeeded, if there is one. */
-  unfinished(): string | undefined {
-    const found = unlessMissing(() => fs.readFileSync(this.file, 'utf8'));
-    return found?.endsWith('\n') ? found.trim() : undefined;
-  }
-
-  /** Call with the job's locks held. Returns the attempt's name. */
-  async begin(): Promise<string> {
-    const found = this.unfinished();
-    if (found) return found;
-    const name = `job-${Date.now().toString(36)}${Math.random().toString(36).slice(2, 6)}`;
-    try {
-      disk.remove(this.file);
-      const fd = disk.create(this.file, 0o600);
-      await disk
-        .write(fd, Buffer.from(`${name}\n`), 0)
-        .then(() => disk.sync(fd))
-        .finally(() => disk.close(fd));
-      await disk.syncFolder(path.dirname(this.file));
-    } catch (error) {
-      throw diskFailure(error, `Cannot write to ${path.dirname(this.file)}`);
-    }
-    return name;
-  }
-
-  async succeed(): Promise<void> {
-    ifPossible(() => disk.remove(this.file));
-    await disk.syncFolder(path.dirname(this.file)).catch(() => {});
-  }
+  // Whether it is a repeat is known only once the whole input has been seen.
+  return { id: name.id, steps: earlier ? [hashing, { barrier: true }] : [hashing], digest: hash.text, replay };
 }

@@ -6,7 +6,7 @@ import * as entry from '../../cache/dynamic/entry.js';
 import type { Sightings } from '../../cache/dynamic/sightings.js';
 import type { Timeline } from '../../cache/dynamic/timeline.js';
 import { type BadRow, Batch } from '../../rows/batch.js';
-import { ByteBuffer } from '../../rows/bytes.js';
+import { ByteBuffer, sharedInts } from '../../rows/bytes.js';
 import { digitsOf, writeDigits } from '../../rows/digits.js';
 import { shown } from '../../rows/errors.js';
 import { GROUP, KeyEncoder, Keys } from '../../rows/keys.js';
@@ -25,12 +25,14 @@ import { Visits } from './visits.js';
 
 export class Loader {
   /** Reads the segments that the sorter's notes point into. */
-  table!: Table;
+  table: Table;
   readonly tally: Tally;
   /** How many rows of the last unit were not simply unchanged. */
   changing = 0;
   /** Only where two rows for one key can be a fault. */
   readonly visits?: Visits;
+  /** For the sorter's plan. */
+  readonly keyDigits = sharedInts(1);
   private readonly layout: LoadLayout;
   private readonly changes: Changes;
   private readonly sightings: Sightings;
@@ -49,12 +51,14 @@ export class Loader {
   private bad: BadRow[] = [];
 
   /** `memory` is for the lines on which keys were met. */
-  constructor(parts: DeciderParts, memory: number) {
+  constructor(parts: DeciderParts, table: Table, memory: number) {
     const { layout, times, changes } = parts;
     this.layout = layout;
+    this.table = table;
     this.changes = changes;
     this.sightings = parts.sightings;
     this.surrogates = parts.keys;
+    this.keyDigits[0] = digitsOf(parts.keys.next);
     this.tally = { tags: new Float64Array(4), columns: new Float64Array(layout.compared.length) };
     this.visits = layout.once && new Visits(changes.ordinals, layout.once === 'instant', memory);
     this.key = new KeyEncoder(layout.key);
@@ -78,6 +82,7 @@ export class Loader {
     for (let from = 0; from < batch.rows; from += GROUP) this.applyGroup(from, Math.min(batch.rows, from + GROUP), firstLine, finals);
     parcel.batch = this.splice.end(batch.rows);
     parcel.spare = batch;
+    Atomics.store(this.keyDigits, 0, digitsOf(this.surrogates.next));
     return this.bad;
   }
 

@@ -23,8 +23,8 @@ export interface SorterPlan {
   segments: SegmentHandle[];
   layout: LoadLayout;
   times: RunTimes;
-  /** How many digits the next surrogate keys are likely to have. */
-  keyDigits: number;
+  /** Shared memory, in which the loader keeps the number of digits of its next surrogate key. Only the speed depends on it. */
+  keyDigits: Int32Array;
   /** Whether the keys are likely to come in the order of the oldest segment, whose index is not in memory. */
   follows?: boolean;
 }
@@ -42,6 +42,7 @@ class Sorter {
   private readonly comparison: Comparison;
   private readonly tagged: TaggedRows;
   private readonly drafter: Drafter;
+  private readonly keyDigits: Int32Array;
   /** The time of the row in hand. */
   private readonly at: Instant;
   private bad: BadRow[] = [];
@@ -55,7 +56,7 @@ class Sorter {
     this.comparison = new Comparison(layout.compared);
     this.tagged = new TaggedRows(layout);
     this.drafter = new Drafter(layout, times, this.keys, this.tagged);
-    this.drafter.surrogateKey = 10 ** (keyDigits - 1);
+    this.keyDigits = keyDigits;
     this.at = this.rowCheck.time ?? times.now;
   }
 
@@ -69,6 +70,7 @@ class Sorter {
     spare.reserveRows(batch.rows);
     drafter.batch = batch;
     drafter.out = notes;
+    drafter.surrogateKey = 10 ** (Atomics.load(this.keyDigits, 0) - 1);
     const fixed = note.timeAt(batch.rows, this.layout.time ? batch.rows : 0);
     notes.used = 0;
     notes.reserve(fixed + batch.used * 2.5);
