@@ -59,7 +59,7 @@ export class Changes {
     const { dialect } = this.workspace;
     const { upserts, deletes } = this;
     const stages = [upserts, deletes].filter((stage) => stage !== undefined);
-    if (dialect.analyze) for (const stage of stages) await this.run(dialect.analyze(stage.name));
+    if (dialect.analyze) for (const stage of stages) await this.run(dialect.analyze(stage.name, this.table.list(this.identity)));
     if (replacing) await this.run(`DELETE FROM ${this.table.quoted}`);
     if (deletes) for (const nulls of deletes.nulls) await this.run(this.deletion(deletes.name, nulls));
     if (upserts) {

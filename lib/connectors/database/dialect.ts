@@ -91,8 +91,8 @@ export interface Dialect {
   /** The statements that give a column another type and keep its values. */
   retype(table: string, field: Field, sqlType: string): string[];
   dropTemporary(table: string): string;
-  /** Tells the planner how large a staging table is. */
-  analyze?(table: string): string;
+  /** Tells the planner how large a staging table is, and what is in the columns that it is joined on. */
+  analyze?(table: string, columns: string): string;
   /** What goes before the SELECT of an INSERT that stores exactly its rows, or fails. */
   insertInto(table: string, columns: string): string;
   /** An expression that compares text byte for byte. */

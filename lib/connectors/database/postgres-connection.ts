@@ -12,6 +12,9 @@ const SETTINGS = `SET client_encoding = 'UTF8'; SET TimeZone = 'UTC'; SET DateSt
   SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on; SET lc_monetary = 'C';
   SET synchronize_seqscans = off; SET lock_timeout = '${LOCK_WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = 0`;
 
+/** A statement with many keys looks costly enough to compile, and compiling takes longer than running it. Old servers cannot. */
+const NO_JIT = `SELECT set_config('jit', 'off', false) WHERE current_setting('jit', true) IS NOT NULL`;
+
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
 /** The size of a value's header, which a type's modifier includes. */
@@ -90,7 +93,7 @@ export class PostgresConnection implements Connection {
 
   async open(): Promise<void> {
     await this.client.connect();
-    await this.client.query(this.access === 'read' ? `${SETTINGS}; SET default_transaction_read_only = on` : SETTINGS);
+    await this.client.query(`${SETTINGS}; ${NO_JIT}${this.access === 'read' ? '; SET default_transaction_read_only = on' : ''}`);
   }
 
   async run(statement: Statement): Promise<Value[][]> {

@@ -120,7 +120,7 @@ export const postgres: Dialect = {
     return [`ALTER TABLE ${table} ALTER COLUMN ${name} TYPE ${sqlType} USING ${value}`];
   },
   dropTemporary: (table) => `DROP TABLE ${table}`,
-  analyze: (table) => `ANALYZE ${table}`,
+  analyze: (table, columns) => `ANALYZE ${table} (${columns})`,
   insertInto: (table, columns) => `INSERT INTO ${table} (${columns}) OVERRIDING SYSTEM VALUE`,
   exact: (expression) => `${expression}::text COLLATE "C"`,
 };
