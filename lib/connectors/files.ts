@@ -45,7 +45,7 @@ const FILE_FORMATS: Record<Format, FileFormat> = {
 const GZIP = /\.gz$/i;
 
 /** The extension tells; where it does not, `given`; else it is CSV. */
-export function formatOf(path: string, given?: Format): Format {
+function formatOf(path: string, given?: Format): Format {
   return formatOfPath(path) ?? given ?? 'csv';
 }
 

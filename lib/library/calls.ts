@@ -1,7 +1,7 @@
 // The calls that do what the commands do.
 import type { Contents } from '../cache/contents.js';
 import { CacheFolder } from '../cache/folder/folder.js';
-import type { ObjectsLocation } from '../connectors/objects.js';
+import type { ObjectsLocation } from '../connectors/objects/source.js';
 import { type Job, planJob, planLoad, planLookup } from '../job/plan/plan.js';
 import { runJob } from '../job/run.js';
 import type { Hooks } from '../job/scope.js';

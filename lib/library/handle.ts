@@ -3,7 +3,7 @@ import type { Contents } from '../cache/contents.js';
 import { CacheFolder } from '../cache/folder/folder.js';
 import { type Folder, type OpenCache, missingCache } from '../cache/open.js';
 import type { Row } from '../connectors/connector.js';
-import { valueText } from '../connectors/objects.js';
+import { valueText } from '../connectors/objects/values.js';
 import { CACHE_DIR_OPTION, cacheDirOf } from '../options/common.js';
 import { callContext, described } from '../options/context.js';
 import { type Declarations, type Options, parseOptions } from '../options/declare.js';

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import type { Duplex, Writable } from 'node:stream';
 import type { Row } from '../connectors/connector.js';
-import { BEFORE_COMMIT, type RowTaker } from '../connectors/objects.js';
+import { BEFORE_COMMIT, type RowTaker } from '../connectors/objects/sink.js';
 import { type Job, planLoad, planLookup } from '../job/plan/plan.js';
 import { asFailure } from '../job/run.js';
 import type { Hooks } from '../job/scope.js';

@@ -1,5 +1,7 @@
 import t from 'tap';
-import { objectSink, openObjectSource, valueText } from '../../.build/lib/connectors/objects.js';
+import { objectSink } from '../../.build/lib/connectors/objects/sink.js';
+import { openObjectSource } from '../../.build/lib/connectors/objects/source.js';
+import { valueText } from '../../.build/lib/connectors/objects/values.js';
 import { Batch } from '../../.build/lib/rows/batch.js';
 import { drain } from './support.js';
 

@@ -5,8 +5,8 @@ import { COMMA, CR, QUOTE } from '../../rows/field.js';
 import { MINUS, PLUS, POINT, SPACE, ZERO, isDigit } from '../../rows/span.js';
 import { hexDigit } from '../../rows/text.js';
 
-export const TAB = 9;
-export const COLON = 58;
+const TAB = 9;
+const COLON = 58;
 export const BACKSLASH = 92;
 export const OPEN_ARRAY = 91;
 export const OPEN_OBJECT = 123;

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { Batch } from '../../rows/batch.js';
 import { grownInts, sharedInts } from '../../rows/bytes.js';
 import { COMMA, CR, LF, QUOTE } from '../../rows/field.js';
-import { addText } from '../objects.js';
+import { addText } from '../objects/values.js';
 import type { Physical, Spelling } from './spelling.js';
 
 /** Spaces. They lie between the strings, so that all can be checked and searched as one text. */

@@ -3,7 +3,7 @@ import type { SchemaElement } from 'hyparquet';
 import type { Column } from '../../rows/schema.js';
 import { DAY } from '../../rows/time-zone.js';
 import { formatDate, formatTimeOfDay } from '../../rows/time.js';
-import { valueText } from '../objects.js';
+import { valueText } from '../objects/values.js';
 import { DEFAULT_PARSERS, parseFloat16 } from './library.js';
 
 export type Physical = boolean | number | bigint | Uint8Array;

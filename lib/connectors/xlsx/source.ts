@@ -4,7 +4,7 @@ import { MAX_COLUMNS, MAX_RECORD_BYTES, findName, missingColumn, nameFinder, typ
 import { UNIT_BYTES, type ReadOptions, type Source, type SourceRequest, type Unit } from '../connector.js';
 import { RIVAL_LINES, repeatedName } from '../csv/header.js';
 import type { ByteInput } from '../input.js';
-import { addText } from '../objects.js';
+import { addText } from '../objects/values.js';
 import { SeekableFile } from '../seekable.js';
 import { Archive } from './archive.js';
 import { SheetHandler, type SheetRow } from './sheet.js';

@@ -70,7 +70,7 @@ export async function outputStep(spec: SinkSpec | undefined, columns: Column[], 
     case 'file':
       return sinkStep(await fileSink(spec, columns, scope));
     case 'rows':
-      return sinkStep((await import('../../connectors/objects.js')).objectSink(columns, spec.accept));
+      return sinkStep((await import('../../connectors/objects/sink.js')).objectSink(columns, spec.accept));
     case 'database':
       return sinkStep(await (await scope.transaction(spec)).sink(spec, columns, format));
     case 'cache':

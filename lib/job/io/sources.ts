@@ -49,7 +49,7 @@ async function open(spec: SourceSpec, request: SourceRequest, job: JobScope): Pr
     case 'file':
       return openFileSource(spec, request);
     case 'rows':
-      return (await import('../../connectors/objects.js')).openObjectSource(spec, request);
+      return (await import('../../connectors/objects/source.js')).openObjectSource(spec, request);
     case 'sql':
       return (await import('../../connectors/sql/source.js')).openSqlSource(spec, request, (table, asked) => openSource(table, asked, job));
     case 'database': {

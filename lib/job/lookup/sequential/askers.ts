@@ -116,7 +116,7 @@ function functionAsker(reference: Reference, from: FunctionLocation, job: JobSco
         signal,
       );
       const wanted = joined(propertiesOf(rows, names, from.label), [...columns.map(({ name }) => name), ...needed]);
-      return (await import('../../../connectors/objects.js')).openObjectSource(
+      return (await import('../../../connectors/objects/source.js')).openObjectSource(
         { kind: 'rows', rows, label: from.label },
         { wanted, signal },
       );

@@ -1,56 +1,12 @@
-// Rows that a program hands over as objects, and takes back as objects.
-import { isAscii } from 'node:buffer';
-import type { Batch } from '../rows/batch.js';
-import { LookstageError, shown } from '../rows/errors.js';
-import { COMMA, QUOTE, fieldValue } from '../rows/field.js';
-import { MAX_COLUMNS, MAX_RECORD_BYTES, nameFinder, type Column } from '../rows/schema.js';
-import { formatInstant } from '../rows/time.js';
-import { UNIT_BYTES, type Row, type RowsLocation, type Sink, type Source, type SourceRequest, type Unit } from './connector.js';
+// Rows that a program hands over as objects.
+import type { Batch } from '../../rows/batch.js';
+import { LookstageError, shown } from '../../rows/errors.js';
+import { MAX_COLUMNS, MAX_RECORD_BYTES, nameFinder, type Column } from '../../rows/schema.js';
+import { UNIT_BYTES, type RowsLocation, type Source, type SourceRequest, type Unit } from '../connector.js';
+import { addText, valueText } from './values.js';
 
 /** How long rows from a slow source wait for more to join them. */
 const LINGER_MS = 10;
-
-/** A program's value as the text of a field. Throws a TypeError for one that has no such text. */
-export function valueText(value: unknown): string | null {
-  if (typeof value === 'string') return value;
-  if (value === null || value === undefined) return null;
-  if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean') return String(value);
-  if (value instanceof Date) {
-    const time = value.getTime();
-    if (Number.isNaN(time)) throw new TypeError('it is an invalid Date');
-    const seconds = Math.floor(time / 1000);
-    const year = value.getUTCFullYear();
-    return year < 1 || year > 9999 ? value.toISOString() : formatInstant({ seconds, nanos: (time - seconds * 1000) * 1e6 });
-  }
-  if (value instanceof Uint8Array) return `\\x${Buffer.from(value.buffer, value.byteOffset, value.length).toString('hex')}`;
-  // Decimal classes, URLs and the like give their text through toJSON.
-  if (typeof value === 'object' && 'toJSON' in value && typeof value.toJSON === 'function') {
-    const plain: unknown = value.toJSON();
-    if (typeof plain !== 'object') return valueText(plain);
-  }
-  return JSON.stringify(value, (_, part: unknown) => {
-    if (typeof part === 'bigint') return String(part);
-    // JSON would write each of these as nothing, or as {}, which would make different values equal.
-    const opaque = typeof part === 'function' || typeof part === 'symbol' || (part instanceof Object && Symbol.toStringTag in part);
-    if (opaque) throw new TypeError(`it holds a ${Object.prototype.toString.call(part).slice(8, -1)}`);
-    return part;
-  });
-}
-
-/** `Batch.addValue`, but quicker for short ASCII text. */
-export function addText(batch: Batch, text: string | null): void {
-  if (text === null || text === '' || text.length > 64) return batch.addValue(text);
-  batch.reserve(text.length + 1);
-  const { bytes, used } = batch;
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i);
-    if (code > 127 || code < 32 || code === COMMA || code === QUOTE) return batch.addValue(text);
-    bytes[used + i] = code;
-  }
-  if (batch.indexed) batch.starts[batch.cursor++] = used;
-  bytes[used + text.length] = COMMA;
-  batch.used = used + text.length + 1;
-}
 
 export interface ObjectsLocation extends RowsLocation {
   /** Objects tell their own columns. This is asked where there are none. */
@@ -213,59 +169,4 @@ class ObjectSource implements Source {
   private refusal(fault: string): LookstageError {
     return new LookstageError('DATA', `Row ${this.count + 1} of ${this.label} ${fault}.`);
   }
-}
-
-/** A copy of this has every column as its own property, so that assigning to `__proto__` sets a column. */
-export function blankRow(names: string[]): Row {
-  return Object.fromEntries(names.map((name) => [name, null]));
-}
-
-/** The rows of an indexed batch, from `from` up to `to`. */
-export function rowsOf(batch: Batch, columns: Column[], from = 0, to = batch.rows): Row[] {
-  const { bytes, starts, width } = batch;
-  const names = columns.map((column) => column.name);
-  let [first, last] = [batch.used, 0];
-  for (let row = from; row < to; row++) {
-    first = Math.min(first, batch.start(row, 0));
-    last = Math.max(last, batch.start(row, width) - 1);
-  }
-  const ascii = isAscii(bytes.subarray(first, last));
-  const text = bytes.toString('latin1', first, last);
-  const blank = blankRow(names);
-  const rows: Row[] = [];
-  for (let entry = from * (width + 1); rows.length < to - from; entry++) {
-    const row = { ...blank };
-    for (let column = 0; column < width; column++, entry++) {
-      const start = starts[entry];
-      const end = starts[entry + 1] - 1;
-      if (start === end) continue;
-      let seen = 0;
-      if (!ascii) for (let at = start; at < end; at++) seen |= bytes[at];
-      row[names[column]] = seen > 127 || bytes[start] === QUOTE ? fieldValue(bytes, start, end) : text.slice(start - first, end - first);
-    }
-    rows.push(row);
-  }
-  return rows;
-}
-
-/** Rows are made this many at a time, so that most die young, and one that is kept holds on to little text. */
-const ROWS_AT_ONCE = 500;
-
-export const BEFORE_COMMIT = Symbol('before commit');
-
-/** Takes rows. What it holds under BEFORE_COMMIT is awaited after the last of them. */
-export interface RowTaker {
-  (rows: Row[]): Promise<void> | void;
-  [BEFORE_COMMIT]?: () => Promise<void>;
-}
-
-export function objectSink(columns: Column[], accept: RowTaker): Sink {
-  return {
-    async write(batch) {
-      for (let from = 0; from < batch.rows; from += ROWS_AT_ONCE) {
-        await accept(rowsOf(batch, columns, from, Math.min(batch.rows, from + ROWS_AT_ONCE)));
-      }
-    },
-    finish: async () => accept[BEFORE_COMMIT]?.(),
-  };
 }
