@@ -5,7 +5,7 @@ import type { Segments } from '../../cache/workspace.js';
 import type { LookupSettings } from '../../options/lookup.js';
 import type { Column } from '../../rows/schema.js';
 import { REFERENCE } from '../../stages/lookup/joiner.js';
-import type { LookupOutcome, LookupPlan } from '../../stages/lookup/operator.js';
+import { type LookupOutcome, type LookupPlan, withSharedRanges } from '../../stages/lookup/operator.js';
 import type { Parcel, Step } from '../../stages/step.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { type Shape, bindLookup } from './binding.js';
@@ -97,9 +97,10 @@ export async function lookupStage(
   segments.checkFits(label, settings);
   const { key } = bound.plan;
   let sweep: Sweep | undefined;
+  let keyless: LookupPlan | undefined;
   let cutter: Step | undefined;
   let step: Step<LookupOutcome> = {
-    plan: () => sweep?.around(plan()) ?? plan(),
+    plan: () => keyless ?? sweep?.around(plan()) ?? plan(),
     async expect(rows) {
       if (sweep) return undefined;
       const keyed = key.parts.length > 0;
@@ -113,6 +114,7 @@ export async function lookupStage(
       }
       // With no key, every row searches the whole reference.
       await segments.warm(keyed ? rows : Infinity, settings.memory);
+      if (!keyed) keyless ??= withSharedRanges(plan());
       return cutter ? undefined : (cutter = await cutterFor(plan(), scope.job));
     },
     count: tally.count,

@@ -7,6 +7,7 @@ import { Bound } from './bound.js';
 import { Candidates } from './candidates.js';
 import { type FieldOrder, type Test, allHold } from './conditions.js';
 import { IndexBudget, ORDER_BYTES, RANGE_BYTES } from './index-budget.js';
+import { type RangeEntries, sortRanges } from './range-entries.js';
 import { NONE, RangeIndex, SEVERAL, type Search } from './range-index.js';
 
 /** A key with at most this many rows is searched from end to end, unless they have to be sorted. */
@@ -16,6 +17,7 @@ interface ListRules {
   onMultiple: string;
   label: string;
   indexMemory?: number;
+  ranges?: RangeEntries;
 }
 
 /** For a static cache, where a key may have any number of rows. */
@@ -35,6 +37,8 @@ export class ListMatcher implements Search {
   private readonly sorted = new Map<number, Int32Array>();
   private readonly indexes = new Map<number, RangeIndex>();
   private readonly budget: IndexBudget;
+  /** Where there is no key, the entries of the one index may come sorted. Others are sorted by each thread that meets their key. */
+  private readonly shared?: RangeEntries;
   /** For each key of the group: its index if it has one, and the member that this leads to. */
   private readonly indexOf = new Array<RangeIndex | undefined>(GROUP).fill(undefined);
   private readonly leads = new Int32Array(GROUP);
@@ -42,8 +46,15 @@ export class ListMatcher implements Search {
   private batch!: Batch;
   private inputRow = 0;
 
-  constructor(table: Table, keys: Keys, tests: Test[], orders: FieldOrder[], { onMultiple, label, indexMemory }: ListRules) {
+  constructor(
+    table: Table,
+    keys: Keys,
+    tests: Test[],
+    orders: FieldOrder[],
+    { onMultiple, label, indexMemory, ranges: shared }: ListRules,
+  ) {
     this.budget = new IndexBudget(label, indexMemory);
+    this.shared = shared;
     this.table = table;
     this.keys = keys;
     this.rows = new Candidates(table, keys);
@@ -101,6 +112,16 @@ export class ListMatcher implements Search {
     return payloadOffset(this.keys.lengths[this.rows.key]);
   }
 
+  /** The entries of an index for key `i` of the last probe, unless it needs none. */
+  sortRanges(i: number, shared: boolean): RangeEntries | undefined {
+    const { table, rows, bounds } = this;
+    rows.select(i);
+    if (bounds.length === 0 || table.region[i] < 0 || table.list[i] === 0 || rows.length <= SHORT_LIST) return undefined;
+    this.budget.admit(this.indexes, this.placeOf(i), rows.length, RANGE_BYTES);
+    const orders = bounds.map(({ test }) => test.order);
+    return sortRanges(rows, this.byRank(), orders, shared);
+  }
+
   accepts(member: number): boolean {
     return this.others.length === 0 || this.meets(this.others, member);
   }
@@ -149,10 +170,9 @@ export class ListMatcher implements Search {
   }
 
   private buildIndex(i: number, place: number): RangeIndex | undefined {
-    this.rows.select(i);
-    if (this.rows.length <= SHORT_LIST) return undefined;
-    this.budget.admit(this.indexes, place, this.rows.length, RANGE_BYTES);
-    const index = new RangeIndex(this.rows, this.byRank(), this.bounds[0], this.bounds[1]);
+    const entries = this.shared ?? this.sortRanges(i, false);
+    if (!entries) return undefined;
+    const index = new RangeIndex(entries, this.rows, this.bounds);
     this.indexes.set(place, index);
     return index;
   }

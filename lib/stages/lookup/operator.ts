@@ -10,6 +10,7 @@ import { FieldOrder, type OrderPlan, Test, type TestPlan } from './conditions.js
 import { type JoinPlan, Joiner } from './joiner.js';
 import { ListMatcher } from './list-matcher.js';
 import { type MissedKey, MissTally } from './miss-tally.js';
+import type { RangeEntries } from './range-entries.js';
 import { VersionMatcher } from './version-matcher.js';
 
 export interface LookupPlan extends JoinPlan {
@@ -30,6 +31,8 @@ export interface LookupPlan extends JoinPlan {
   share?: number;
   /** What one thread may spend on the indexes of keys with many rows. */
   indexMemory?: number;
+  /** From `withSharedRanges`. */
+  ranges?: RangeEntries;
   onMultiple: string;
   onMiss: string;
   width: number;
@@ -95,6 +98,12 @@ class Lookup {
     return { bad: this.bad, read: batch.rows, matched: this.matched, missed: this.missed, misses: this.tally.drain(batch, keys) };
   }
 
+  /** For a cache with no key. */
+  sortRanges(): RangeEntries | undefined {
+    this.table.probe(this.keys.only(this.keys.view, 0, 0, this.plan.key.seed));
+    return this.lists?.sortRanges(0, true);
+  }
+
   /** Rows that give one output row each are written in stretches. */
   private enrich(batch: Batch, from: number, out: Batch): void {
     const { joiner } = this;
@@ -158,6 +167,11 @@ class Lookup {
   private describe(batch: Batch, row: number): string {
     return this.plan.named.map(({ name, column }) => `${name} ${shown(batch.value(row, column))}`).join(', ');
   }
+}
+
+/** With no key, all rows search one range index. This sorts it for every thread. */
+export function withSharedRanges(plan: LookupPlan): LookupPlan {
+  return { ...plan, ranges: new Lookup(plan).sortRanges() };
 }
 
 export function lookupOperator(plan: LookupPlan): Operator<LookupOutcome> {

@@ -2,7 +2,8 @@ import { warm } from '../../rows/bytes.js';
 import { GROUP } from '../../rows/keys.js';
 import type { Bound } from './bound.js';
 import type { Candidates } from './candidates.js';
-import { Stretches, sortedPositions } from './sorting.js';
+import { ENTRY, FIRST, FLOATS, INTS, MEMBER, RANK, type RangeEntries, SECOND, TOUCHED, WIDEST_BEFORE } from './range-entries.js';
+import { type Stretches, stretchOf } from './sorting.js';
 
 /** What a search wants. It is told of each row that meets both bounds, and returns whether the row meets the other conditions. */
 export interface Search {
@@ -16,19 +17,8 @@ export interface Search {
 export const NONE = 0;
 export const SEVERAL = 1;
 
-// An entry is 32 bytes, so that most searches read one cache line. It starts with three floats and ends with two integers.
-const ENTRY = 32;
-const FLOATS = 4;
-const FIRST = 0;
-const SECOND = 1;
-/** The widest second bound of all the entries before. */
-const WIDEST_BEFORE = 2;
-const INTS = 8;
-const MEMBER = 6;
-const RANK = 7;
-
 // Scratch for `narrow`, which all of a thread's indexes share.
-const stretchOf = new Int32Array(GROUP);
+const stretchFor = new Int32Array(GROUP);
 const addresses = new Int32Array(GROUP);
 
 /** A binary tree over the entries. It has each subtree's entry with the widest second bound, and its least rank. */
@@ -41,7 +31,7 @@ interface Tree {
 /**
  * The rows of one key, ordered for range conditions. Sorted by the first bound, the rows that meet it are a prefix. Where ranges
  * do not overlap, only the last of those can match. Elsewhere a search enters only the subtrees that can hold a better match,
- * however the ranges nest. Each thread builds its own when it first meets the key. `i` is a row of the group that the bounds have read.
+ * however the ranges nest. `i` is a row of the group that the bounds have read.
  */
 export class RangeIndex {
   private readonly rows: Candidates;
@@ -51,26 +41,22 @@ export class RangeIndex {
   private readonly bytes: Uint8Array;
   private readonly floats: Float64Array;
   private readonly ints: Int32Array;
-  /** Of the first bound. They cut the binary search short. */
   private readonly stretches: Stretches;
   private tree?: Tree;
   /** The entries that the search under way has found. */
   private readonly found: number[] = [];
   private count = 0;
 
-  /** `byRank` lists the members, most wanted first. */
-  constructor(rows: Candidates, byRank: Int32Array, first: Bound, second: Bound | undefined) {
+  constructor({ length, buffer, stretches, exact }: RangeEntries, rows: Candidates, bounds: Bound[]) {
     this.rows = rows;
-    this.first = first;
-    this.second = second;
-    this.length = byRank.length;
-    this.bytes = new Uint8Array(Math.max(this.length, 3) * ENTRY);
-    this.floats = new Float64Array(this.bytes.buffer);
-    this.ints = new Int32Array(this.bytes.buffer);
-    const firsts = rows.roughly(byRank, first.test.order);
-    this.stretches = new Stretches(firsts);
-    const ranks = sortedPositions(firsts, (a, b) => rows.breakTie(first.test.order, byRank[a], byRank[b]), this.stretches);
-    this.fill(ranks, byRank, firsts, second ? rows.roughly(byRank, second.test.order) : new Float64Array(this.length));
+    [this.first, this.second] = bounds;
+    this.length = length;
+    this.bytes = new Uint8Array(buffer);
+    this.floats = new Float64Array(buffer);
+    this.ints = new Int32Array(buffer);
+    this.stretches = stretches;
+    // Another thread may have sorted them.
+    bounds.forEach(({ test }, n) => (test.order.exact &&= exact[n]));
   }
 
   /**
@@ -82,14 +68,14 @@ export class RangeIndex {
     const { inputs } = this.first;
     const { starts } = stretches;
     const count = end - start;
-    for (let n = 0; n < count; n++) stretchOf[n] = stretches.of(inputs[start + n]);
-    for (let n = 0; n < count; n++) addresses[n] = starts[stretchOf[n]];
-    for (let n = 0, last = Math.max(this.length - 3, 0); n < count; n++)
+    for (let n = 0; n < count; n++) stretchFor[n] = stretchOf(stretches, inputs[start + n]);
+    for (let n = 0; n < count; n++) addresses[n] = starts[stretchFor[n]];
+    for (let n = 0, last = Math.max(this.length - TOUCHED, 0); n < count; n++)
       addresses[n] = Math.min(Math.max(addresses[n] - 1, 0), last) * ENTRY;
-    warm(this.bytes, addresses, count, 2 * ENTRY);
+    warm(this.bytes, addresses, count, (TOUCHED - 1) * ENTRY);
     for (let n = 0; n < count; n++) {
       this.rows.select(start + n);
-      members[start + n] = this.only(start + n, this.prefix(start + n, stretchOf[n]) - 1);
+      members[start + n] = this.only(start + n, this.prefix(start + n, stretchFor[n]) - 1);
     }
   }
 
@@ -97,24 +83,10 @@ export class RangeIndex {
   search(i: number, search: Search, matches: number[]): number {
     const tree = (this.tree ??= this.buildTree());
     this.count = 0;
-    this.visit(tree, 1, 0, tree.leaves, this.prefix(i, this.stretches.of(this.first.inputs[i])), i, search);
+    this.visit(tree, 1, 0, tree.leaves, this.prefix(i, stretchOf(this.stretches, this.first.inputs[i])), i, search);
     const entries = this.count > 1 ? this.found.slice(0, this.count).sort((a, b) => this.rank(a) - this.rank(b)) : this.found;
     for (let n = 0; n < this.count; n++) matches[n] = this.member(entries[n]);
     return this.count;
-  }
-
-  private fill(ranks: Int32Array, byRank: Int32Array, firsts: Float64Array, seconds: Float64Array): void {
-    const { floats, ints } = this;
-    let widest = Infinity;
-    for (let entry = 0; entry < ranks.length; entry++) {
-      const rank = ranks[entry];
-      floats[entry * FLOATS + FIRST] = firsts[rank];
-      floats[entry * FLOATS + SECOND] = seconds[rank];
-      floats[entry * FLOATS + WIDEST_BEFORE] = widest;
-      ints[entry * INTS + MEMBER] = byRank[rank];
-      ints[entry * INTS + RANK] = rank;
-      if (seconds[rank] < widest) widest = seconds[rank];
-    }
   }
 
   private member(entry: number): number {

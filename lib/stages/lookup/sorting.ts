@@ -3,35 +3,34 @@
 /** Fewer items than this are sorted by comparing them. */
 const FEW = 24;
 
-/** Cuts the span of some numbers into equal stretches, one for each number. */
-export class Stretches {
+/** The span of some numbers, cut into equal stretches: one for each number. */
+export interface Stretches {
   /** Where the numbers of each stretch begin once they are sorted, and where the last ones end. */
-  readonly starts: Int32Array;
-  private readonly last: number;
-  private readonly least: number;
-  private readonly scale: number;
+  starts: Int32Array;
+  last: number;
+  least: number;
+  scale: number;
+}
 
-  constructor(values: Float64Array) {
-    const { length } = values;
-    let least = Infinity;
-    let most = -Infinity;
-    for (let k = 0; k < length; k++) {
-      if (values[k] < least && values[k] > -Infinity) least = values[k];
-      if (values[k] > most && values[k] < Infinity) most = values[k];
-    }
-    this.last = length;
-    this.least = least;
-    this.scale = most > least ? length / (most - least) : 0;
-    const starts = (this.starts = new Int32Array(length + 2));
-    for (let k = 0; k < length; k++) starts[this.of(values[k]) + 1]++;
-    for (let stretch = 1; stretch < length + 2; stretch++) starts[stretch] += starts[stretch - 1];
+export function stretchesOf(values: Float64Array, allocate = (bytes: number): ArrayBufferLike => new ArrayBuffer(bytes)): Stretches {
+  const { length } = values;
+  let least = Infinity;
+  let most = -Infinity;
+  for (let k = 0; k < length; k++) {
+    if (values[k] < least && values[k] > -Infinity) least = values[k];
+    if (values[k] > most && values[k] < Infinity) most = values[k];
   }
+  const starts = new Int32Array(allocate((length + 2) * 4));
+  const stretches = { starts, last: length, least, scale: most > least ? length / (most - least) : 0 };
+  for (let k = 0; k < length; k++) starts[stretchOf(stretches, values[k]) + 1]++;
+  for (let stretch = 1; stretch < length + 2; stretch++) starts[stretch] += starts[stretch - 1];
+  return stretches;
+}
 
-  /** Never decreases as the value increases. Where the span is empty or too wide to measure, there is only stretch 0. */
-  of(value: number): number {
-    const stretch = (value - this.least) * this.scale;
-    return stretch > 0 ? (stretch < this.last ? stretch | 0 : this.last) : 0;
-  }
+/** Never decreases as the value increases. Where the span is empty or too wide to measure, there is only stretch 0. */
+export function stretchOf({ least, scale, last }: Stretches, value: number): number {
+  const stretch = (value - least) * scale;
+  return stretch > 0 ? (stretch < last ? stretch | 0 : last) : 0;
 }
 
 type BreakTie = (a: number, b: number) => number;
@@ -46,7 +45,7 @@ function sortedByComparing(values: Float64Array, breakTie: BreakTie): Int32Array
 export function sortedPositions(values: Float64Array, breakTie: BreakTie, stretches?: Stretches): Int32Array {
   const { length } = values;
   if (length < FEW) return sortedByComparing(values, breakTie);
-  stretches ??= new Stretches(values);
+  stretches ??= stretchesOf(values);
   const { starts } = stretches;
   const positions = new Int32Array(length);
   const dealt = new Float64Array(length);
@@ -65,7 +64,7 @@ export function sortedPositions(values: Float64Array, breakTie: BreakTie, stretc
 function deal(values: Float64Array, stretches: Stretches, positions: Int32Array, dealt: Float64Array): void {
   const next = stretches.starts.slice();
   for (let k = 0; k < values.length; k++) {
-    const at = next[stretches.of(values[k])]++;
+    const at = next[stretchOf(stretches, values[k])]++;
     positions[at] = k;
     dealt[at] = values[k];
   }
