@@ -1,5 +1,6 @@
 // V8 plans its collections for a large machine: it does not count shared memory, lets 64 MiB of other buffers lie, and doubles
 // its young generation up to 32 MiB or more. Under a small limit that would be most of the process, so near the limit it is held in.
+import { runInNewContext } from 'node:vm';
 
 /** Fresh memory cannot be filled faster than this, so the further off the limit, the longer the next look can wait. */
 const BYTES_PER_MS = 2 ** 21;
@@ -9,24 +10,30 @@ const MARGIN = 40 * 2 ** 20;
 /** A collection takes some milliseconds, and must have this share of the limit to gain. */
 const LEAST_GAIN = 1 / 16;
 
-interface Heap {
-  collect(): void;
-  letYoungGrow(grows: boolean): void;
+let gc: (() => void) | undefined;
+let collections = 0;
+
+/** How many times this thread has collected. */
+export const collectionCount = (): number => collections;
+
+/** Collects, unless this thread has got to `count` already. A shared buffer is freed only when every thread has let go of it. */
+export function collectUpTo(count: number): void {
+  if (count <= collections) return;
+  collections = count;
+  (gc ??= globalThis.gc ?? runInNewContext('globalThis.gc'))?.();
 }
 
-async function openHeap(): Promise<Heap> {
-  const [{ setFlagsFromString }, { runInNewContext }] = await Promise.all([import('node:v8'), import('node:vm')]);
-  const exposed = globalThis.gc;
-  if (!exposed) setFlagsFromString('--expose-gc');
-  const collect = exposed ?? runInNewContext('gc');
-  if (!exposed) setFlagsFromString('--no-expose-gc');
-  return { collect, letYoungGrow: (grows) => setFlagsFromString(`--semi-space-growth-factor=${grows ? 2 : 1}`) };
+/** The flags hold for all threads. The first gives `gc` only to contexts that are made from then on. */
+async function holdHeapIn(holds: boolean): Promise<void> {
+  const { setFlagsFromString } = await import('node:v8');
+  if (!globalThis.gc) setFlagsFromString(holds ? '--expose-gc' : '--no-expose-gc');
+  setFlagsFromString(`--semi-space-growth-factor=${holds ? 1 : 2}`);
 }
 
-/** Watches the process until the function that it returns is called. */
+/** Watches the process from the calling thread, until the function that it returns is called. */
 export function collectNear(limit: number): () => Promise<void> {
   let timer: NodeJS.Timeout | undefined;
-  let heap: Promise<Heap> | undefined;
+  let holding: Promise<void> | undefined;
   /** The fewest bytes of buffers since the last collection. */
   let least = 0;
 
@@ -39,15 +46,15 @@ export function collectNear(limit: number): () => Promise<void> {
     wait(limit - MARGIN - rss);
     least = Math.min(least, arrayBuffers);
     if (rss < limit - MARGIN) return;
-    const { collect } = await (heap ??= openHeap().then((opened) => (opened.letYoungGrow(false), opened)));
+    await (holding ??= holdHeapIn(true));
     if (arrayBuffers - least < limit * LEAST_GAIN) return;
-    collect();
+    collectUpTo(collections + 1);
     least = process.memoryUsage().arrayBuffers;
   }
 
   wait(limit / 4);
   return async () => {
     clearTimeout(timer);
-    (await heap)?.letYoungGrow(true);
+    await holding?.then(() => holdHeapIn(false));
   };
 }

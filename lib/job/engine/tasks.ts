@@ -12,6 +12,7 @@ import { recordsOperator } from '../../stages/records.js';
 import { type Operator, type OperatorPlan, type Outcome, type Work, swap } from '../../stages/step.js';
 import { type SweepPlan, sweepOperator } from '../../stages/swept.js';
 import { type Stripe, readStripe } from '../../store/residency.js';
+import { collectUpTo } from './collector.js';
 
 export interface CodecOperatorPlan {
   kind: 'decode' | 'encode';
@@ -87,8 +88,9 @@ export type Answer = { results?: Timed[]; work?: WorkData; error?: { code?: Erro
 let held: { epoch: number; operators: Map<number, Operator>; work: Work } | undefined;
 
 /** A worker's whole job. */
-export function answer(task: Task): Answer {
+export function answer(task: Task & { collections: number }): Answer {
   try {
+    collectUpTo(task.collections);
     if (task.kind === 'stripe') readStripe(task.stripe);
     if (task.kind !== 'section') return {};
     if (held?.epoch !== task.epoch)

@@ -2,6 +2,7 @@ import type { Piscina } from 'piscina';
 import { LookstageError, messageOf } from '../../rows/errors.js';
 import type { Operator, OperatorPlan, Work } from '../../stages/step.js';
 import { type Stripe, readStripe } from '../../store/residency.js';
+import { collectionCount } from './collector.js';
 import { type Answer, type Call, type Task, type Timed, assumeWork, operatorFor, runOperators, workData } from './tasks.js';
 
 /** Below this many bytes, the calling thread is done before a worker would be up to speed. */
@@ -181,7 +182,9 @@ function workerFailure(error: unknown): LookstageError {
 }
 
 async function ask(pool: Piscina, task: Task): Promise<Answer> {
-  const answer: Answer = await pool.run(task).catch((error: unknown) => Promise.reject(workerFailure(error)));
+  const answer: Answer = await pool
+    .run({ ...task, collections: collectionCount() })
+    .catch((error: unknown) => Promise.reject(workerFailure(error)));
   if (!answer.error) return answer;
   throw answer.error.code ? new LookstageError(answer.error.code, answer.error.message) : workerFailure(answer.error.message);
 }
