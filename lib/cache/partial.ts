@@ -114,6 +114,11 @@ export class Answers {
     return this.parts.reduce((sum, { segments }) => sum + segments.bytes, 0);
   }
 
+  /** For a segment to add. It takes little memory, since the lookup's own work goes on beside it and the garbage of many adds up. */
+  writer(expected: number, hold?: number): SegmentWriter {
+    return new SegmentWriter({ ...this.workspace, memory: this.workspace.memory / 4, expected, hold });
+  }
+
   add(handle: SegmentHandle, rows: number): void {
     this.parts.push({ segments: new Segments([handle], this.workspace), rows });
   }
@@ -140,7 +145,8 @@ export class Answers {
     if (count === 0) return;
     const handles = this.handles.slice(-count);
     const rows = this.parts.slice(-count).reduce((sum, part) => sum + part.rows, 0);
-    const writer = new SegmentWriter({ ...this.workspace, hold, expected: handles.reduce((sum, { info }) => sum + info.recordBytes, 0) });
+    const recordBytes = handles.reduce((sum, { info }) => sum + info.recordBytes, 0);
+    const writer = this.writer(recordBytes, hold);
     for (const handle of handles) await copyRecords(new RecordCursor(handle), seed, writer, this.workspace.signal);
     await writer.settle();
     const merged = await writer.finish();

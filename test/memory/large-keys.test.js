@@ -20,6 +20,19 @@ t.test('a range index that cannot fit is refused, with its size', async (t) => {
   t.same(dir.rows('out.csv'), [{ x: '25', tier: 't2' }]);
 });
 
+t.test('a range index that does not fit on every thread is built on one', async (t) => {
+  const dir = scratch(t);
+  dir.table(
+    'ref.csv',
+    lines('low,high,tier', 600_000, (i) => `${i * 2},${i * 2},${i % 7}`),
+  );
+  dir.table('in.csv', ['x', '16', 'oops', '17']);
+  const result = dir.run(`lookup in.csv --from ref.csv --on x>=low,x<=high ${RANGES} --rejects bad.csv --memory 220MB --threads 2`);
+  t.same(result.column('tier'), ['1', '']);
+  t.match(result.stderr, /1 matched, 1 missed/);
+  t.match(dir.rows('bad.csv'), [{ x: 'oops', _line: '3' }]);
+});
+
 t.test('the indexes of many small keys take turns', async (t) => {
   const dir = scratch(t);
   const random = seeded(1);

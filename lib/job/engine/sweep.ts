@@ -18,6 +18,8 @@ const MOST_MEMORY = 2 ** 23;
 const MOST_KEY_BYTES = 2 ** 14;
 const LEAST_PIECE_ROWS = 64;
 const MOST_PIECE_ROWS = 2 ** 16;
+/** What a load makes of a row, however short, in the few pieces that a thread has under way. */
+const LOAD_ROW_BYTES = 512;
 /** A lookup's round ends at this many rows for each of the cache's, which bounds the spill of an input that has no end. */
 const ROUND_FACTOR = 4;
 const LEAST_ROUND_ROWS = 2 ** 22;
@@ -52,12 +54,14 @@ export class Sweep implements Step {
   ) {
     const { key, segments, limit = Infinity, fields, isLoad } = options;
     const { workspace, threads } = scope.job;
-    const share = Math.min(Math.max(workspace.memory / 3 / threads.count, LEAST_SHARE), segments ? limit : Infinity);
+    const threadShare = Math.max(workspace.memory / 3 / threads.count, LEAST_SHARE);
+    const share = Math.min(threadShare, segments ? limit : Infinity);
     const memory = 2 ** Math.floor(Math.log2(Math.max(LEAST_MEMORY, Math.min(share, MOST_MEMORY))));
     const keyBytes = segments ? bytesPerKey(segments.handles) : Infinity;
     const swept = segments && keyBytes <= MOST_KEY_BYTES;
     const pieceBytes = swept ? Math.ceil(Math.max(memory / 2, keyBytes * LEAST_PIECE_ROWS)) : 0;
-    const pieceRows = swept ? Math.min(Math.floor(pieceBytes / keyBytes), MOST_PIECE_ROWS) : MOST_PIECE_ROWS;
+    const mostRows = isLoad ? Math.floor(Math.min(threadShare / LOAD_ROW_BYTES, MOST_PIECE_ROWS)) : MOST_PIECE_ROWS;
+    const pieceRows = swept ? Math.min(Math.floor(pieceBytes / keyBytes), mostRows) : mostRows;
     this.sizes = { segments: swept ? segments.handles : [], memory, pieceRows, pieceBytes, findsRepeats: isLoad, fields };
     this.clock = options.clock;
     this.hashPlan = { kind: 'sweep', pass: 'hash', key };

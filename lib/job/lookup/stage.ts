@@ -3,13 +3,14 @@ import { nearMisses } from '../../cache/near-misses.js';
 import type { OpenCache } from '../../cache/open.js';
 import type { Segments } from '../../cache/workspace.js';
 import type { LookupSettings } from '../../options/lookup.js';
+import type { KeyPlan } from '../../rows/keys.js';
 import type { Column } from '../../rows/schema.js';
 import { REFERENCE } from '../../stages/lookup/joiner.js';
 import { type LookupOutcome, type LookupPlan, withSharedRanges } from '../../stages/lookup/operator.js';
 import type { Parcel, Step } from '../../stages/step.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import { type Shape, bindLookup } from './binding.js';
-import { cutterFor, indexMemory } from './footprint.js';
+import { cutterFor, indexRoom, onCallingThread } from './footprint.js';
 import type { CommitScope } from '../scope.js';
 import { formatOf } from '../io/sources.js';
 import type { LookupStats, Miss, StageStats } from '../stats.js';
@@ -87,12 +88,13 @@ export async function lookupStage(
   cache: OpenCache,
   scope: CommitScope,
   mapping: string,
-): Promise<BoundStage> {
+): Promise<BoundStage & { key: KeyPlan }> {
   const { segments, contents, label } = cache;
   const format = formatOf(undefined, input.format, settings, settings.from ? {} : contents.state.definition.format);
   const bound = bindLookup(settings, { ...input, format }, contents, label);
   const share = shareRead(bound.plan, contents.state.definition);
-  const plan: () => LookupPlan = following({ ...bound.plan, share, indexMemory: indexMemory(scope.job, segments) }, segments);
+  const { indexMemory, alone } = await indexRoom(bound.plan, segments, scope.job);
+  const plan: () => LookupPlan = following({ ...bound.plan, share, indexMemory }, segments);
   const tally = new LookupTally(mapping, cache.folder?.name ?? label);
   segments.checkFits(label, settings);
   const { key } = bound.plan;
@@ -119,9 +121,16 @@ export async function lookupStage(
     },
     count: tally.count,
   };
+  if (alone) step = onCallingThread(step);
   if (settings.onMiss === 'insert') {
     const segmentsFor = (parcel: Parcel): SegmentHandle[] => sweep?.gathered(parcel) ?? segments.handles;
     step = await (await import('./placeholders.js')).withPlaceholders(step, plan, segmentsFor, cache, tally, scope, settings.target);
   }
-  return { steps: [{ ...step, clock: tally.stats }], columns: bound.columns, stats: tally.stats, conclude: () => tally.conclude(cache) };
+  return {
+    steps: [{ ...step, clock: tally.stats }],
+    key,
+    columns: bound.columns,
+    stats: tally.stats,
+    conclude: () => tally.conclude(cache),
+  };
 }

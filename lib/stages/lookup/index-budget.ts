@@ -6,7 +6,7 @@ export const ORDER_BYTES = 32;
 /** The objects of one index. */
 const KEY_BYTES = 1024;
 /** An index of so few rows is quick to build again. */
-const FEW_ROWS = 256;
+export const FEW_ROWS = 256;
 
 /** Keeps one thread's indexes of keys with many rows within `memory` bytes. */
 export class IndexBudget {

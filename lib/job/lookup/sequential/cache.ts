@@ -22,6 +22,8 @@ import { drain } from '../../io/sources.js';
 import { staticContents, unnamedCache } from '../static-cache.js';
 import type { CacheStats } from '../../stats.js';
 
+const LIKELY_RECORD_BYTES = 128;
+
 /** What a name adds to a sequential cache. */
 export interface Keeper {
   /** What earlier runs have asked for. */
@@ -135,13 +137,13 @@ export class SequentialCache {
   }
 
   private async fill(batch: Batch, asking: Asking): Promise<void> {
-    const { answers, stored, job } = this;
+    const { answers, stored } = this;
     await stored?.segments.warm(asking.expected, asking.memory);
     const wanted = new Wanted(batch, asking.keys, [...answers.handles, ...(stored?.segments.handles ?? [])], this.state.seed);
     if (wanted.rows.length === 0) return;
     await this.keeper?.beforeRead();
     const byKey = this.scanned ? undefined : await this.asker.byKey(asking.format);
-    const writer = new SegmentWriter({ ...job.workspace, expected: Math.min(wanted.rows.length * 256, 2 ** 26) });
+    const writer = answers.writer(wanted.rows.length * LIKELY_RECORD_BYTES);
     let rows = 0;
     if (byKey) {
       for (let first = 0; first < wanted.rows.length; first += byKey.limit) {

@@ -129,7 +129,7 @@ export async function partialStage(
   mapping: string,
 ): Promise<BoundStage> {
   const stage = await lookupStage(settings, input, cache, scope, mapping);
-  const { key } = stage.steps[0].plan?.() as LookupPlan;
+  const { key } = stage;
   const keys = new KeyEncoder(key);
   const check: Step = {
     async ordered({ batch, label, firstLine }) {
