@@ -14,7 +14,7 @@ import { type ReferenceCache, type References, isOpenCache } from './lookup/refe
 import { Rejects } from './io/rejects.js';
 import { CommitScope, type JobScope } from './scope.js';
 import { outputStep } from './io/sinks.js';
-import { type Passage, drain, formatOf } from './io/sources.js';
+import { type Passage, drain, valueFormatOf } from './io/sources.js';
 import { Spool } from './engine/spool.js';
 import type { MappingStats } from './stats.js';
 
@@ -67,7 +67,7 @@ class MappingRun {
     const { mapping, scope, stats } = this;
     const { source, counted } = await openInput(mapping, scope.job);
     scope.defer(() => source.close());
-    this.shape = { label: source.label, columns: source.columns, format: formatOf(mapping.input) };
+    this.shape = { label: source.label, columns: source.columns, format: valueFormatOf(mapping.input) };
     this.feed = { source, counted, reject: await this.inputRejecter() };
     const caches = await this.obtainCaches();
     for (const [index, stage] of mapping.stages.entries()) await this.addStage(stage, index, caches[index]);

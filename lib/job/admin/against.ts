@@ -12,7 +12,7 @@ import { type ValueType, valueType } from '../../rows/values.js';
 import { payloadOf } from '../../store/format.js';
 import { fieldEnd, fieldStart, isNull, storedValue } from '../../store/stored-row.js';
 import type { JobScope } from '../scope.js';
-import { formatOf } from '../io/sources.js';
+import { valueFormatOf } from '../io/sources.js';
 import { buildUnnamed } from '../lookup/static-cache.js';
 import type { NamedCache } from './snapshot.js';
 import { writeRows } from './tables.js';
@@ -112,7 +112,7 @@ function readTable(definition: Definition, from: SourceSpec, job: JobScope): Pro
   const { key, where, trim, ignoreCase, matchNulls, columns } = definition;
   const find = nameFinder(columns.map(({ name }) => name));
   const types = new Map([...key, ...where.map(({ left }) => left)].map((name) => [name, columns[find(name)]?.type ?? 'text'] as const));
-  return buildUnnamed({ from, key, where, trim, ignoreCase, matchNulls, type: types, format: formatOf(from, definition.format) }, job);
+  return buildUnnamed({ from, key, where, trim, ignoreCase, matchNulls, type: types, format: valueFormatOf(from, definition.format) }, job);
 }
 
 /** The cache's columns that are compared, which the table must have, each with its field in the table's rows. */
@@ -144,7 +144,8 @@ export async function writeDifferences(cache: NamedCache, against: SourceSpec, o
 
   const ours = new Side(cache, inCache, columns, definition);
   const theirs = new Side(table, inTable, columns, definition);
-  const sameSpelling = JSON.stringify(formatOf(undefined, definition.format)) === JSON.stringify(table.contents.state.definition.format);
+  const sameSpelling =
+    JSON.stringify(valueFormatOf(undefined, definition.format)) === JSON.stringify(table.contents.state.definition.format);
   const write = (into: Batch, side: string, own: Row[], others: Row[]): void =>
     own.forEach(({ values, canonical }, n) => {
       const changed = own.length === others.length ? columns.filter((_, i) => canonical[i] !== others[n].canonical[i]) : [];

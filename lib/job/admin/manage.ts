@@ -3,7 +3,7 @@ import { clearDamage, holdsHistory, missingCache } from '../../cache/open.js';
 import type { CacheBuildSettings, CacheClearSettings } from '../../options/cache-commands.js';
 import { LookstageError, hasCode } from '../../rows/errors.js';
 import type { Hooks } from '../scope.js';
-import { formatOf } from '../io/sources.js';
+import { valueFormatOf } from '../io/sources.js';
 import { obtainNamed } from '../lookup/static-cache.js';
 import type { CacheStats } from '../stats.js';
 import { SEE_LIST, withJob } from './snapshot.js';
@@ -14,7 +14,7 @@ export function buildCache(settings: CacheBuildSettings, hooks: Hooks): Promise<
   return withJob(settings, hooks, async (job) => {
     const names = new Set([name, ...(from.kind === 'cache' && !from.temporary ? [from.name] : [])]);
     for (const locked of [...names].sort()) await job.lock(locked, locked === name ? 'write' : 'read', settings);
-    const { cache, status, reason } = await obtainNamed({ ...settings, format: formatOf(from, settings) }, name, job);
+    const { cache, status, reason } = await obtainNamed({ ...settings, format: valueFormatOf(from, settings) }, name, job);
     job.defer(cache.close);
     const {
       kind,

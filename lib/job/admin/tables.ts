@@ -17,7 +17,7 @@ import { addStored } from '../../store/stored-row.js';
 import { Table } from '../../store/table.js';
 import { CommitScope, type Hooks, type JobScope } from '../scope.js';
 import { outputStep } from '../io/sinks.js';
-import { drain, formatOf } from '../io/sources.js';
+import { drain, valueFormatOf } from '../io/sources.js';
 import { instantOf } from '../load/times.js';
 import { type NamedCache, needDynamic, openState, withSnapshot } from './snapshot.js';
 
@@ -49,7 +49,7 @@ function instantAsked({ asOf, timeZone }: CacheExportSettings | CacheGetSettings
   const { history, format } = contents.state.definition;
   if (asOf === undefined) return undefined;
   if (!history) throw new LookstageError('CACHE_MISMATCH', `--as-of needs history, which ${label} does not have; drop --as-of.`);
-  return instantOf('--as-of', asOf, formatOf(undefined, { timeZone }, format));
+  return instantOf('--as-of', asOf, valueFormatOf(undefined, { timeZone }, format));
 }
 
 export function exportCache(settings: CacheExportSettings, hooks: Hooks): Promise<{ rows: number; kind: Contents['kind'] }> {

@@ -15,6 +15,7 @@ import { identityOf } from '../io/fingerprint.js';
 import { Forecast, Unforeseeable } from './forecast.js';
 import { type Reference, judge, originOf } from '../lookup/freshness.js';
 import { openInput } from '../io/inputs.js';
+import { outputRecipe } from '../io/sinks.js';
 import { instantOf, runTime } from '../load/times.js';
 import { Attempt } from '../load/attempt.js';
 import { startLoad } from '../load/start.js';
@@ -23,7 +24,7 @@ import { type Job, type Mapping, type Stage, sinksOf } from '../plan/plan.js';
 import { References, referenceOf } from '../lookup/references.js';
 import { refuseUnwritable } from '../report/files.js';
 import { CommitScope, type JobScope } from '../scope.js';
-import { connect, formatOf, openCacheAt } from '../io/sources.js';
+import { connect, valueFormatOf, openCacheAt } from '../io/sources.js';
 import { examine, refuseDynamic, staticContents } from '../lookup/static-cache.js';
 import type { CacheStats } from '../stats.js';
 
@@ -54,7 +55,7 @@ class Check {
     const columns = await this.attempt(mapping, () =>
       this.forecast.columns(input, async () => (await openInput({ ...mapping, input: { ...input, cached: false } }, this.job)).source),
     );
-    let shape = columns && { label: input.label, columns, format: formatOf(input) };
+    let shape = columns && { label: input.label, columns, format: valueFormatOf(input) };
     const loaded = new Map<Stage, Contents | undefined>();
     for (const [index, stage] of stages.entries()) {
       const before: Shape | undefined = shape;
@@ -97,8 +98,7 @@ class Check {
   private output({ output }: Mapping, shape: Shape | undefined): void {
     if (output?.kind !== 'cache') return output && this.forecast.writeOutput(output, shape?.columns);
     const { name, temporary, key, label } = output;
-    const recipe = { key, type: new Map(), where: [], format: shape?.format ?? {}, trim: false, ignoreCase: false, matchNulls: false };
-    const contents = shape && staticContents(planRecords(recipe, shape.columns, `The output ${label}`).state);
+    const contents = shape && staticContents(planRecords(outputRecipe(key, shape.format), shape.columns, `The output ${label}`).state);
     this.forecast.writeCache(name, contents, temporary);
     if (temporary) return;
     const folder = this.job.folder(name);
@@ -116,17 +116,12 @@ class Check {
       : await (name === undefined ? this.unnamed(settings, reference) : this.named(name, settings, reference));
     const label = name === undefined ? (reference as Reference).from.label : `the cache ${name}`;
     const { definition } = contents.state;
-    const uncovered = definition.key.find(
-      (column) =>
-        findName(
-          on.filter(({ op }) => op === '=').map(({ right }) => right),
-          column,
-        ) < 0,
-    );
+    const equal = on.filter(({ op }) => op === '=').map(({ right }) => right);
+    const uncovered = definition.key.find((column) => findName(equal, column) < 0);
     if (uncovered !== undefined) {
       throw new LookstageError('CACHE_MISMATCH', `--on does not cover ${shown(uncovered)}, a key column of ${label}; add an = condition.`);
     }
-    const format = formatOf(undefined, input?.format ?? {}, settings, reference ? {} : definition.format);
+    const format = valueFormatOf(undefined, input?.format ?? {}, settings, reference ? {} : definition.format);
     return input && bindLookup(settings, { ...input, format }, contents, label).columns;
   }
 
@@ -180,13 +175,12 @@ class Check {
   }
 
   private async load(settings: LoadSettings, input: Shape, loaded: Map<Stage, Contents | undefined>): Promise<Column[]> {
-    const { cache: name, from, at, firstValidFrom, dryRun } = settings;
+    const { cache: name, from, firstValidFrom, dryRun } = settings;
     const { state, runs = [], ...outlook } = await this.startOf(settings, input);
     // A replay keeps the time that it had, so its --at may lie before the last load's.
     const time = this.mayReplay(settings, runs) ? state.time : runTime(settings, state);
     const contents = staticContents({ ...state, time }, { kind: 'dynamic', runs });
     this.report(name, `load ${this.job.stats.caches.length}`, contents, outlook, from?.label);
-    if (at !== undefined) instantOf('--at', at, state.definition.format);
     if (firstValidFrom !== undefined) instantOf('--first-valid-from', firstValidFrom, state.definition.format);
     if (dryRun) loaded.delete(settings as Stage);
     else loaded.set(settings as Stage, contents);
@@ -209,7 +203,7 @@ class Check {
       throw new LookstageError('CACHE_MISMATCH', `An earlier mapping builds ${name} as a static cache; load into another name.`);
     }
     const exists = earlier !== undefined || (name !== undefined && job.folder(name).generations().length > 0);
-    const format = formatOf(undefined, input.format, settings);
+    const format = valueFormatOf(undefined, input.format, settings);
     const stated = (): State['definition'] =>
       checkNames(statedDefinition(settings, input.columns, input.label, format, earlier?.state.definition));
     const agreed = (known: State['definition']): State => emptyState(agreedDefinition(known, stated(), settings, name ?? input.label), 0);

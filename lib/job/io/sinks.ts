@@ -5,7 +5,7 @@ import type { ByteOutput, CacheLocation, Sink, SinkSpec } from '../../connectors
 import { openFileSink } from '../../connectors/files.js';
 import type { FileSink } from '../../options/sources.js';
 import type { Column, ValueFormat } from '../../rows/schema.js';
-import { build } from '../lookup/build.js';
+import { type Recipe, build } from '../lookup/build.js';
 import { realPath } from './fingerprint.js';
 import { type EndStep, sinkStep } from '../engine/flow.js';
 import type { CommitScope } from '../scope.js';
@@ -36,6 +36,11 @@ export function fileSink(spec: FileSink, columns: Column[], scope: CommitScope):
   return openFileSink(spec, columns, scope.commit.stageOutput(spec.path, spec.label));
 }
 
+/** A cache that is a mapping's output has a key, and no other option. */
+export function outputRecipe(key: string[], format: ValueFormat): Recipe {
+  return { key, type: new Map(), where: [], format, trim: false, ignoreCase: false, matchNulls: false };
+}
+
 function cacheOutput(spec: CacheLocation & { key: string[] }, columns: Column[], format: ValueFormat, scope: CommitScope): EndStep {
   const { name, temporary, label, key } = spec;
   const { job, commit } = scope;
@@ -44,8 +49,7 @@ function cacheOutput(spec: CacheLocation & { key: string[] }, columns: Column[],
   const existed = lock !== undefined && lock.folder.generations().length > 0;
   const files = lock && new StagedFiles(commit, lock, 'static');
   scope.defer(() => files?.close());
-  const recipe = { key, type: new Map(), where: [], format, trim: false, ignoreCase: false, matchNulls: false };
-  const { step, finish } = build(recipe, { label: `The output ${label}`, columns }, job.workspace, files?.create);
+  const { step, finish } = build(outputRecipe(key, format), { label: `The output ${label}`, columns }, job.workspace, files?.create);
   scope.beforeCommit.push(async () => {
     const { state, handle } = await finish();
     if (lock) stageStatic(commit, lock, staticContents(state));

@@ -12,7 +12,7 @@ import type { JobScope } from '../scope.js';
 import { Spool } from '../engine/spool.js';
 
 /** How a source spells its values: as it says itself, or else as `fallbacks` do, the first of them first. */
-export function formatOf(spec: SourceSpec | undefined, ...fallbacks: ValueFormat[]): ValueFormat {
+export function valueFormatOf(spec: SourceSpec | undefined, ...fallbacks: ValueFormat[]): ValueFormat {
   const formats: ValueFormat[] = [spec?.read ?? {}, ...fallbacks];
   return {
     dateFormat: formats.find((format) => format.dateFormat !== undefined)?.dateFormat,

@@ -12,7 +12,7 @@ import type { Parcel } from '../../stages/step.js';
 import type { DynamicWriter, Snapshot } from './dynamic-cache.js';
 import type { Shape } from '../lookup/binding.js';
 import type { CommitScope, JobScope } from '../scope.js';
-import { drain, formatOf, openSource } from '../io/sources.js';
+import { drain, valueFormatOf, openSource } from '../io/sources.js';
 import type { CacheStats } from '../stats.js';
 import type { TargetTable } from './target.js';
 
@@ -109,7 +109,7 @@ export async function startLoad(settings: LoadSettings, input: Shape, writer: Dy
     throw mismatch(`--recache would replace the cache ${name} with nothing; give the table to fill it from with --from or --target.`);
   }
   const remembered = kept?.state.definition;
-  const format = formatOf(undefined, input.format, settings);
+  const format = valueFormatOf(undefined, input.format, settings);
   const stated = checkNames(statedDefinition(settings, input.columns, input.label, format, remembered));
   const label = name ?? from?.label ?? '';
   const agreed = (state: State): State => ({ ...state, definition: agreedDefinition(state.definition, stated, settings, label) });

@@ -11,7 +11,7 @@ import { type Reference, typesText, whereDifference, whereText } from './freshne
 import type { Job } from '../plan/plan.js';
 import type { JobScope } from '../scope.js';
 import type { SequentialCache } from './sequential/cache.js';
-import { formatOf, openCacheAt } from '../io/sources.js';
+import { valueFormatOf, openCacheAt } from '../io/sources.js';
 import { type Obtained, buildUnnamed, obtainNamed } from './static-cache.js';
 
 export function lookupsOf(job: Job, first = 0): LookupSettings[] {
@@ -31,7 +31,7 @@ export function referenceOf(settings: LookupSettings): Reference | undefined {
     key: [...new Set(on.filter(({ op }) => op === '=').map(({ right }) => right))],
     columns: columns && [...columns, ...conditions],
     used: settings.return && [...conditions, ...settings.return.map(({ column }) => column)],
-    format: formatOf(from, settings),
+    format: valueFormatOf(from, settings),
   };
 }
 

@@ -12,7 +12,7 @@ import type { SegmentHandle } from '../../store/segment.js';
 import { type Shape, bindLookup } from './binding.js';
 import { cutterFor, indexRoom, onCallingThread } from './footprint.js';
 import type { CommitScope } from '../scope.js';
-import { formatOf } from '../io/sources.js';
+import { valueFormatOf } from '../io/sources.js';
 import type { LookupStats, Miss, StageStats } from '../stats.js';
 import type { Sweep } from '../engine/sweep.js';
 
@@ -90,7 +90,7 @@ export async function lookupStage(
   mapping: string,
 ): Promise<BoundStage & { key: KeyPlan }> {
   const { segments, contents, label } = cache;
-  const format = formatOf(undefined, input.format, settings, settings.from ? {} : contents.state.definition.format);
+  const format = valueFormatOf(undefined, input.format, settings, settings.from ? {} : contents.state.definition.format);
   const bound = bindLookup(settings, { ...input, format }, contents, label);
   const share = shareRead(bound.plan, contents.state.definition);
   const { indexMemory, alone } = await indexRoom(bound.plan, segments, scope.job);

@@ -21,7 +21,7 @@ import { SEE_LIST, withJob } from '../admin/snapshot.js';
 import { type Shape, bindLookup } from '../lookup/binding.js';
 import { CommitScope, type Hooks, type JobScope } from '../scope.js';
 import { outputStep } from '../io/sinks.js';
-import { drain, formatOf, openCacheAt, openSource } from '../io/sources.js';
+import { drain, valueFormatOf, openCacheAt, openSource } from '../io/sources.js';
 
 type Call = Given<typeof ROUTE>;
 
@@ -65,7 +65,7 @@ function routeStep(key: KeyPlan, count: number): Step {
 
 function loadStep(call: Call, count: number, { columns, label, format }: Shape): Step {
   const settings = settle(LOAD_STAGE, call, callContext('route'));
-  const definition = statedDefinition(settings, columns, label, formatOf(undefined, format, settings));
+  const definition = statedDefinition(settings, columns, label, valueFormatOf(undefined, format, settings));
   const find = columnFinder(columns, label);
   const parts = definition.key.map((name) => ({ name, column: find(name) }));
   return routeStep(keyPlan(definition, 0, parts, definition.format), count);
@@ -78,7 +78,7 @@ async function lookupStep(call: Call, name: string, input: Shape, job: JobScope)
   const { shard } = definition;
   if (!shard) throw new LookstageError('CACHE_MISMATCH', `The cache ${name} is not a shard; look rows up in it as they are.`);
   const settings = settle(LOOKUP_STAGE, { ...call, shard, return: [] }, callContext('route'));
-  const format = formatOf(undefined, input.format, settings, definition.format);
+  const format = valueFormatOf(undefined, input.format, settings, definition.format);
   return routeStep(bindLookup(settings, { ...input, format }, contents, label).plan.key, shard.count);
 }
 
@@ -98,7 +98,7 @@ export function route(options: unknown, hooks: Hooks): Promise<void> {
     const source = await openSource(input, { wanted: key ?? on?.map(({ left }) => left) ?? [] }, job);
     const scope = new CommitScope(job);
     try {
-      const shape = { label: source.label, columns: source.columns, format: formatOf(input) };
+      const shape = { label: source.label, columns: source.columns, format: valueFormatOf(input) };
       const step = cache === undefined ? loadStep(call, count as number, shape) : await lookupStep(call, cache, shape, job);
       await drain(source, [step], await outputStep(call.output, COLUMNS, {}, scope), job, { kind: 'flow', name: source.label });
       await scope.publish(source.label);

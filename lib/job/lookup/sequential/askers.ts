@@ -8,7 +8,7 @@ import { type Column, type ValueFormat, findName } from '../../../rows/schema.js
 import { requestOf } from '../build.js';
 import type { Reference } from '../freshness.js';
 import type { JobScope } from '../../scope.js';
-import { connect, formatOf, openSource } from '../../io/sources.js';
+import { connect, valueFormatOf, openSource } from '../../io/sources.js';
 
 export type Key = (string | null)[];
 
@@ -47,7 +47,7 @@ function databaseAsker(reference: Reference, database: Database, sorted: boolean
   return {
     columns: () => database.columns(),
     byKey: async (format) =>
-      askable && (await database.canFetch(key, types, formatOf(undefined, format, reference.format))) ? byKey : undefined,
+      askable && (await database.canFetch(key, types, valueFormatOf(undefined, format, reference.format))) ? byKey : undefined,
     scan: () => openSource(reference.from, requestOf(reference), job),
     close: () => database.close(),
   };

@@ -14,11 +14,11 @@ import { type LookupBinding, type Shape, bindLookup } from '../binding.js';
 import { type BoundStage, LookupTally, lookupStage } from '../stage.js';
 import type { CommitScope, JobScope } from '../../scope.js';
 import type { Asking, SequentialCache } from './cache.js';
-import { formatOf } from '../../io/sources.js';
+import { valueFormatOf } from '../../io/sources.js';
 import type { Spool } from '../../engine/spool.js';
 
 function bind(settings: LookupSettings, input: Shape, state: State, label: string): LookupBinding {
-  return bindLookup(settings, { ...input, format: formatOf(undefined, input.format, settings) }, { kind: 'partial', state }, label);
+  return bindLookup(settings, { ...input, format: valueFormatOf(undefined, input.format, settings) }, { kind: 'partial', state }, label);
 }
 
 function askingOf(settings: LookupSettings, input: Shape, { key }: LookupPlan): Asking {
@@ -27,7 +27,7 @@ function askingOf(settings: LookupSettings, input: Shape, { key }: LookupPlan): 
     memory,
     overflow,
     keys: new KeyEncoder(key),
-    format: formatOf(undefined, input.format, settings),
+    format: valueFormatOf(undefined, input.format, settings),
     expected: 0,
     keeps: build !== 'none',
   };
