@@ -187,19 +187,19 @@ export class SegmentWriter {
 
   private async write(bytes: Uint8Array): Promise<void> {
     this.file ??= this.options.durable?.() ?? this.options.scratch.create();
-    const checksums = (this.checksums = grownInts(this.checksums, Math.ceil((this.written + bytes.length) / PAGE)));
-    for (let at = 0, page = Math.floor(this.written / PAGE), begun = this.written % PAGE; at < bytes.length; page++, begun = 0) {
-      const length = Math.min(PAGE - begun, bytes.length - at);
-      checksums[page] = checksum(
-        bytes.buffer,
-        bytes.byteOffset + at,
-        length,
-        begun ? checksums[page] >>> 0 : checksumStart(this.salt, page),
-      );
-      at += length;
-    }
+    this.addChecksums(bytes.buffer, bytes.byteOffset, bytes.length);
     await this.file.write(bytes, this.written);
     this.written += bytes.length;
+  }
+
+  /** Of the bytes that come next in the file. Asking a typed array for its buffer takes as long as a page's checksum. */
+  private addChecksums(memory: ArrayBufferLike, start: number, size: number): void {
+    const checksums = (this.checksums = grownInts(this.checksums, Math.ceil((this.written + size) / PAGE)));
+    for (let at = 0, page = Math.floor(this.written / PAGE), begun = this.written % PAGE; at < size; page++, begun = 0) {
+      const length = Math.min(PAGE - begun, size - at);
+      checksums[page] = checksum(memory, start + at, length, begun ? checksums[page] >>> 0 : checksumStart(this.salt, page));
+      at += length;
+    }
   }
 }
 
