@@ -69,13 +69,15 @@ function noteFinals({ batch, notes }: Work, keys: KeyEncoder, repeats: Repeats):
 /** A gathered segment lasts only for its task, so the records that the ordered half of a load will open travel in the notes. */
 function noteRecords({ batch, notes }: Work, segment: SegmentHandle, finals: number): void {
   const records = new DataView(segment.resident[1] as ArrayBufferLike);
+  const noteWords = new note.NoteWords();
   for (let row = 0, at = 0; row < batch.rows; row++, at += note.NOTE) {
-    if (notes.view.getInt32(at + note.ORDINAL, true) < 0) continue;
-    const record = notes.view.getInt32(at + note.OFFSET, true);
-    const verdict = notes.view.getInt32(at + note.VERDICT, true);
+    const words = noteWords.of(notes);
+    if (words[at + note.ORDINAL] < 0) continue;
+    const record = words[at + note.OFFSET];
+    const verdict = words[at + note.VERDICT];
     const needed = (verdict !== note.SAME && verdict !== note.UPDATES) || notes.bytes[finals + row] === 0;
-    notes.view.setInt32(at + note.REGION, note.IN_NOTES, true);
-    notes.view.setInt32(at + note.OFFSET, needed ? notes.used : -1, true);
+    words[at + note.REGION] = note.IN_NOTES;
+    words[at + note.OFFSET] = needed ? notes.used : -1;
     if (needed) notes.append(records, record, record + recordSize(records, record));
   }
 }

@@ -2,13 +2,13 @@
 import assert from 'node:assert/strict';
 import t from 'tap';
 import { load } from '../../.build/lib/index.js';
-import { Drafter, NO_DRAFT } from '../../.build/lib/stages/load/drafter.js';
+import { Drafter } from '../../.build/lib/stages/load/drafter.js';
 import { DATED, Dimension, HISTORY, day, dice, tableOf } from './support.js';
 
 const RUNS = Number(process.env.FUZZ_RUNS ?? 10);
 
 // Only the modules are changed. The bundle, which a Dimension uses by default, goes on drafting.
-Drafter.prototype.insert = Drafter.prototype.update = () => NO_DRAFT;
+Drafter.prototype.insert = Drafter.prototype.update = () => false;
 
 const DETAILS = { oldValues: true, changedColumns: true };
 const SHAPES = {

@@ -7,7 +7,7 @@ import { SegmentWriter } from '../../store/segment-writer.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import type { State } from '../contents.js';
 import { PAUSE_EVERY, copyRecord, pause } from './entries.js';
-import { ordinalOf } from './entry.js';
+import { setOrdinal } from './entry.js';
 import { LogSorter } from './log-sorter.js';
 import { OrdinalMap, OrdinalSet } from './ordinals.js';
 import { type Timeline, TimelineCodec, liveVersion } from './timeline.js';
@@ -131,16 +131,10 @@ export class Changes {
     arena.used = this.kept;
   }
 
-  /** Logs a key's new record, which has `rows` more versions and `live` more live ones than its last. No timeline of it may be open. */
-  add(view: DataView, record: number, hash: number, final: boolean, rows: number, live: number): void {
-    const ordinal = ordinalOf(view, payloadOf(view, record));
-    if (ordinal <= this.lastLogged) this.inOrder = false;
-    const ref = this.log.add(view, record, hash);
-    if (!final || this.logged.has(ordinal)) this.refs.set(ordinal, ref);
-    else this.atHand = false;
-    this.logged.add((this.lastLogged = ordinal));
-    this.sorter.note(ordinal, recordSize(view, record));
-    this.logBytes += recordSize(view, record);
+  /** Logs a record that lacks only its ordinal, for a key that the run has left alone. `rows` and `live` are what it adds to the counts. */
+  addDraft(view: DataView, record: number, hash: number, ordinal: number, final: boolean, rows: number, live: number): void {
+    setOrdinal(view, payloadOf(view, record), ordinal);
+    this.add(view, record, hash, ordinal, final);
     this.rows += rows;
     this.live += live;
   }
@@ -169,10 +163,8 @@ export class Changes {
   }
 
   private async copyInOrder(writer: SegmentWriter): Promise<void> {
-    const {
-      logged,
-      codec: { arena },
-    } = this;
+    const { logged } = this;
+    const { arena } = this.codec;
     for (let ordinal = logged.next(0), n = 1; ordinal >= 0; ordinal = logged.next(ordinal + 1), n++) {
       arena.used = 0;
       const record = this.log.readBack(this.refs.get(ordinal), arena);
@@ -183,16 +175,29 @@ export class Changes {
 
   private async settleLog(): Promise<void> {
     const writes = this.log.full || (this.inOrder && this.options.durable && this.logBytes > TRUSTED);
-    if (writes) this.atHand = false;
-    if (writes) await this.log.flush();
+    if (writes) {
+      this.atHand = false;
+      await this.log.flush();
+    }
     await this.log.settle();
   }
 
   private write(timeline: Timeline, final: boolean): void {
     const { codec } = this;
     codec.encode(timeline, this.options.verbatim);
-    const live = (liveVersion(timeline) ? 1 : 0) - (timeline.storedLive ? 1 : 0);
-    this.add(codec.record.view, 0, codec.key.hashes[0], final, codec.versions - timeline.storedVersions, live);
+    this.add(codec.record.view, 0, codec.key.hashes[0], timeline.ordinal, final);
+    this.rows += codec.versions - timeline.storedVersions;
+    this.live += Number(liveVersion(timeline) !== undefined) - Number(timeline.storedLive);
+  }
+
+  private add(view: DataView, record: number, hash: number, ordinal: number, final: boolean): void {
+    if (ordinal <= this.lastLogged) this.inOrder = false;
+    const ref = this.log.add(view, record, hash);
+    if (!final || this.logged.has(ordinal)) this.refs.set(ordinal, ref);
+    else this.atHand = false;
+    this.logged.add((this.lastLogged = ordinal));
+    this.sorter.note(ordinal, recordSize(view, record));
+    this.logBytes += recordSize(view, record);
   }
 
   /** Returns roughly the size of the longest. */

@@ -16,9 +16,7 @@ import * as note from './notes.js';
 import { RowMaker } from './row-maker.js';
 import { INSERT, type TaggedRows } from './tagged-rows.js';
 
-export const NO_DRAFT = -1;
-
-/** Each method takes row `row` of `batch`, which has key `i` of `keys`, and returns the record's address in `out`, or NO_DRAFT. */
+/** Each method takes row `row` of `batch`, which has key `i` of `keys`, and returns whether it has appended a draft to `out`. */
 export class Drafter {
   batch!: Batch;
   out!: ByteBuffer;
@@ -29,6 +27,7 @@ export class Drafter {
   private readonly appender?: Appender;
   /** The columns in which a change is more than a new row. */
   private readonly steady: Comparison;
+  private readonly words = new note.NoteWords();
   private readonly updates: boolean;
   private readonly last: Instant = { seconds: 0, nanos: 0 };
   /** What the maker's head was made from. */
@@ -48,29 +47,30 @@ export class Drafter {
   }
 
   /** For a key that the cache lacks. */
-  insert(row: number, i: number, at: Instant): number {
+  insert(row: number, i: number, at: Instant): boolean {
     const { batch, out, maker, tagged } = this;
     const { firstValidFrom } = this.times;
-    if (this.layout.mode === 'update-only') return NO_DRAFT;
+    if (this.layout.mode === 'update-only') return false;
     const floor = firstValidFrom && compareInstants(firstValidFrom, at) < 0 ? firstValidFrom : undefined;
     const record = beginRecord(out, this.keys, i);
     beginSingle(out, at, floor);
     this.headNew(floor ?? at, 1);
-    this.endDraft(record, row, maker.store(out, batch, row, batch.view, -1, -1, -1), false);
+    const keyAt = this.beginOutput(row, maker.store(out, batch, row, batch.view, -1, -1, -1), false);
     tagged.end(INSERT);
-    return record;
+    this.endDraft(record, keyAt, 0);
+    return true;
   }
 
   /** For a row that differs from the live row of the entry at `payload`. */
-  update(row: number, i: number, at: Instant, memory: Memory, payload: number): number {
+  update(row: number, i: number, at: Instant, memory: Memory, payload: number): boolean {
     const { batch, out, maker, appender, tagged, last } = this;
     const { view } = memory;
     const { time, own } = this.layout;
     const versions = this.updates ? plainVersions(view, payload) : 0;
-    if (versions === 0) return NO_DRAFT;
+    if (versions === 0) return false;
     const live = entry.liveRow(view, payload);
     entry.readInstant(view, entry.eventAt(payload, entry.eventCount(view, payload) - 1), last);
-    if (((appender || time) && compareInstants(at, last) <= 0) || this.steady.differs(batch, row, memory, live)) return NO_DRAFT;
+    if (((appender || time) && compareInstants(at, last) <= 0) || this.steady.differs(batch, row, memory, live)) return false;
 
     const record = beginRecord(out, this.keys, i);
     let stored: number;
@@ -85,10 +85,10 @@ export class Drafter {
       this.head.number = 0;
       stored = maker.store(out, batch, row, view, live, live, -1);
     }
-    this.endDraft(record, row, stored, tagged.merges);
+    const keyAt = this.beginOutput(row, stored, tagged.merges);
     tagged.endUpdate(batch, row, memory, live, live, true);
-    this.noteChanged();
-    return record;
+    this.endDraft(record, keyAt, tagged.changedCount);
+    return true;
   }
 
   /** Gives the maker the own fields of a new version, unless it has them from the row before. */
@@ -105,25 +105,26 @@ export class Drafter {
     head.surrogateKey = surrogateKey;
   }
 
-  /** Ends the record, whose new row is `stored`, and writes the output as far as valid_from. */
-  private endDraft(record: number, row: number, stored: number, showsCached: boolean): void {
-    const { batch, out, tagged } = this;
-    endRecord(out, record);
-    out.reserve(note.CHANGED);
-    const { view } = out;
+  /** Writes the output of the new row `stored` as far as valid_from, and returns where that has the surrogate key. */
+  private beginOutput(row: number, stored: number, showsCached: boolean): number {
+    const { batch, tagged } = this;
+    const { view } = this.out;
     if (showsCached) tagged.beginCached(view, stored, stored, batch, row);
     else tagged.begin(batch, row);
-    view.setInt32(out.used + note.KEY_AT, tagged.out.used, true);
-    view.setInt32(out.used + note.CHANGED_COUNT, 0, true);
-    out.used += note.CHANGED;
+    const keyAt = tagged.out.used;
     tagged.addIdentity(view, stored);
+    return keyAt;
   }
 
-  private noteChanged(): void {
+  private endDraft(record: number, keyAt: number, changedCount: number): void {
     const { out } = this;
-    const { changed, changedCount } = this.tagged;
-    out.reserve(changedCount * 4);
-    out.view.setInt32(out.used - note.CHANGED + note.CHANGED_COUNT, changedCount, true);
-    for (let n = 0; n < changedCount; n++, out.used += 4) out.view.setInt32(out.used, changed[n], true);
+    endRecord(out, record);
+    out.reserve((note.CHANGED + changedCount) * 4);
+    const words = this.words.of(out);
+    const at = out.used >> 2;
+    words[at + note.KEY_AT] = keyAt;
+    words[at + note.CHANGED_COUNT] = changedCount;
+    for (let n = 0; n < changedCount; n++) words[at + note.CHANGED + n] = this.tagged.changed[n];
+    out.used += (note.CHANGED + changedCount) * 4;
   }
 }

@@ -6,7 +6,7 @@ import * as entry from '../../cache/dynamic/entry.js';
 import type { Sightings } from '../../cache/dynamic/sightings.js';
 import type { Timeline } from '../../cache/dynamic/timeline.js';
 import { type BadRow, Batch } from '../../rows/batch.js';
-import { ByteBuffer, sharedInts } from '../../rows/bytes.js';
+import { ByteBuffer, sharedInts, wordsOver } from '../../rows/bytes.js';
 import { digitsOf, writeDigits } from '../../rows/digits.js';
 import { shown } from '../../rows/errors.js';
 import { GROUP, KeyEncoder, Keys } from '../../rows/keys.js';
@@ -47,6 +47,7 @@ export class Loader {
   private readonly draftKey = new Keys();
   private readonly hashes = new Int32Array(GROUP);
   private notes!: ByteBuffer;
+  private words!: Int32Array;
   private drafted!: Batch;
   private bad: BadRow[] = [];
 
@@ -78,7 +79,8 @@ export class Loader {
     this.notes = notes;
     this.drafted = spare;
     this.draftKey.adopt(notes.bytes.buffer);
-    this.splice.begin(spare, notes.view);
+    this.words = wordsOver(notes.bytes.buffer);
+    this.splice.begin(spare, this.words);
     for (let from = 0; from < batch.rows; from += GROUP) this.applyGroup(from, Math.min(batch.rows, from + GROUP), firstLine, finals);
     parcel.batch = this.splice.end(batch.rows);
     parcel.spare = batch;
@@ -103,51 +105,57 @@ export class Loader {
   }
 
   private applyGroup(from: number, to: number, firstLine: number, finals: number): void {
-    const { visits, changes, input } = this;
+    const { visits, changes, input, words } = this;
     const { batch, at } = input;
-    const { view } = this.notes;
+    const { bytes, view } = this.notes;
     const dated = this.layout.time !== undefined;
-    let same = 0;
+    let unchanged = 0;
     this.expectNew(from, to);
     for (let row = from; row < to; row++) {
-      const verdict = view.getInt32(row * note.NOTE + note.VERDICT, true);
-      let ordinal = view.getInt32(row * note.NOTE + note.ORDINAL, true);
+      const verdict = words[row * note.NOTE + note.VERDICT];
+      let ordinal = words[row * note.NOTE + note.ORDINAL];
       if (verdict === note.BAD) {
         if (ordinal >= 0) visits?.present(ordinal);
         continue;
       }
       if (dated) entry.readInstant(view, note.timeAt(batch.rows, row), at);
-      const final = finals >= 0 && view.getUint8(finals + row) === 1;
+      const final = finals >= 0 && bytes[finals + row] === 1;
       if (ordinal < 0) ordinal = this.ordinalOfNew(row, verdict, final);
       const earlier = visits && ordinal >= 0 ? visits.visit(ordinal, firstLine + batch.lines[row], at, final) : 0;
-      const holds = verdict < note.LOADS && earlier === 0 && !changes.has(ordinal);
-      if (holds && (verdict === note.SAME || (verdict === note.SIGHTED && this.noteSighting(row, ordinal)))) same++;
-      else if (!(holds && verdict !== note.SIGHTED && this.confirm(row, verdict, ordinal, final)))
-        this.decide(row, verdict, ordinal, final, earlier);
+      if (verdict < note.LOADS && earlier === 0 && !changes.has(ordinal)) {
+        if (verdict === note.SAME || (verdict === note.SIGHTED && this.noteSighting(row, ordinal))) {
+          unchanged++;
+          continue;
+        }
+        if (verdict === note.INSERTS) {
+          this.confirmInsert(row, ordinal, final);
+          continue;
+        }
+        if (verdict === note.UPDATES && this.confirmUpdate(row, ordinal, final)) continue;
+      }
+      this.decide(row, verdict, ordinal, final, earlier);
     }
-    this.tally.tags[UNCHANGED] += same;
-    this.changing += to - from - same;
+    this.tally.tags[UNCHANGED] += unchanged;
+    this.changing += to - from - unchanged;
   }
 
   /** Readies the set of new keys for those of a group of rows. */
   private expectNew(from: number, to: number): void {
-    const { view } = this.notes;
+    const { words, hashes } = this;
     let count = 0;
-    for (let at = from * note.NOTE; at < to * note.NOTE; at += note.NOTE) {
-      if (view.getInt32(at + note.ORDINAL, true) < 0) this.hashes[count++] = view.getInt32(at + note.HASH, true);
-    }
-    if (count > 1) this.changes.added.expect(this.hashes, count);
+    for (let at = from * note.NOTE; at < to * note.NOTE; at += note.NOTE)
+      if (words[at + note.ORDINAL] < 0) hashes[count++] = words[at + note.HASH];
+    if (count > 1) this.changes.added.expect(hashes, count);
   }
 
   /** For a key that the cache lacks. It is -1 if the run has not added the key, and this row cannot. */
   private ordinalOfNew(row: number, verdict: number, final: boolean): number {
-    const { changes, layout, key, draftKey } = this;
+    const { changes, layout, key, draftKey, words } = this;
     if (verdict === note.INSERTS) {
-      const { view } = this.notes;
-      const draft = view.getInt32(row * note.NOTE + note.DRAFT, true);
+      const draft = words[row * note.NOTE + note.DRAFT];
       draftKey.starts[0] = draft + RECORD_HEADER;
-      draftKey.lengths[0] = keyLength(view, draft);
-      draftKey.hashes[0] = view.getInt32(row * note.NOTE + note.HASH, true);
+      draftKey.lengths[0] = keyLength(draftKey.view, draft);
+      draftKey.hashes[0] = words[row * note.NOTE + note.HASH];
       return changes.ordinalFor(draftKey, 0, final);
     }
     key.encode(this.input.batch, row, row + 1);
@@ -162,52 +170,52 @@ export class Loader {
     return this.sightings.note(ordinal, at, batch.view, batch.start(row, column), batch.end(row, column));
   }
 
-  /** Completes and logs a row's drafted record. Returns false, having done nothing, if the row is for the rules after all. */
-  private confirm(row: number, verdict: number, ordinal: number, final: boolean): boolean {
-    const { layout, tally } = this;
-    const inserts = verdict === note.INSERTS;
-    if (!inserts && layout.time && this.sightings.next(ordinal, this.input.at, undefined)) return false;
-    let memory = this.notes;
-    let record = memory.view.getInt32(row * note.NOTE + note.DRAFT, true);
-    const hash = memory.view.getInt32(row * note.NOTE + note.HASH, true);
-    if (layout.surrogate && (inserts || layout.history) && !this.giveKey(record)) {
-      if (!inserts) return false;
-      memory = this.draftAgain(row);
-      record = 0;
-    }
-    const { view } = memory;
-    entry.setOrdinal(view, payloadOf(view, record), ordinal);
-    this.changes.add(view, record, hash, final, inserts || layout.history ? 1 : 0, inserts ? 1 : 0);
-    tally.tags[inserts ? INSERT : UPDATE]++;
-    const after = record + recordSize(view, record);
-    for (let n = view.getInt32(after + note.CHANGED_COUNT, true); n-- > 0;)
-      tally.columns[view.getInt32(after + note.CHANGED + n * 4, true)]++;
+  private confirmInsert(row: number, ordinal: number, final: boolean): void {
+    const draft = this.words[row * note.NOTE + note.DRAFT];
+    const hash = this.words[row * note.NOTE + note.HASH];
+    if (!this.layout.surrogate || this.giveKey(draft)) this.changes.addDraft(this.notes.view, draft, hash, ordinal, final, 1, 1);
+    else this.changes.addDraft(this.draftAgain(row), 0, hash, ordinal, final, 1, 1);
+    this.tally.tags[INSERT]++;
+  }
+
+  /** Returns false, having done nothing, if the row is for the rules after all. */
+  private confirmUpdate(row: number, ordinal: number, final: boolean): boolean {
+    const { words, tally } = this;
+    const { history, surrogate, time } = this.layout;
+    const { view } = this.notes;
+    const draft = words[row * note.NOTE + note.DRAFT];
+    if (time && this.sightings.next(ordinal, this.input.at, undefined)) return false;
+    if (history && surrogate && !this.giveKey(draft)) return false;
+    this.changes.addDraft(view, draft, words[row * note.NOTE + note.HASH], ordinal, final, history ? 1 : 0, 0);
+    tally.tags[UPDATE]++;
+    const after = (draft + recordSize(view, draft)) >> 2;
+    for (let n = 0; n < words[after + note.CHANGED_COUNT]; n++) tally.columns[words[after + note.CHANGED + n]]++;
     return true;
   }
 
   /** Writes the next surrogate key into a drafted record and its output, if it fits the room left for it. */
-  private giveKey(record: number): boolean {
+  private giveKey(draft: number): boolean {
     const { bytes, view } = this.notes;
-    const stored = entry.liveRow(view, payloadOf(view, record));
+    const stored = entry.liveRow(view, payloadOf(view, draft));
     const start = fieldStart(view, stored, SURROGATE_FIELD);
     const digits = fieldEnd(view, stored, SURROGATE_FIELD) - start;
     if (digits !== digitsOf(this.surrogates.next)) return false;
     writeDigits(bytes, start, digits, this.surrogates.takeNew());
     const output = this.drafted.bytes;
-    for (let n = 0, at = view.getInt32(record + recordSize(view, record) + note.KEY_AT, true); n < digits; n++)
-      output[at + n] = bytes[start + n];
+    const keyAt = this.words[((draft + recordSize(view, draft)) >> 2) + note.KEY_AT];
+    for (let n = 0; n < digits; n++) output[keyAt + n] = bytes[start + n];
     return true;
   }
 
   /** Drafts an insert with its own surrogate key, and returns the memory that has the record at 0. */
-  private draftAgain(row: number): ByteBuffer {
+  private draftAgain(row: number): DataView {
     const { drafter, input } = this;
     this.tagged.out = this.splice.replace(row);
     drafter.batch = input.batch;
     drafter.surrogateKey = this.surrogates.takeNew();
     drafter.out.used = 0;
     drafter.insert(row, 0, input.at);
-    return drafter.out;
+    return drafter.out.view;
   }
 
   private decide(row: number, verdict: number, ordinal: number, final: boolean, earlier: number): void {
@@ -224,11 +232,11 @@ export class Loader {
   }
 
   private openUntouched(row: number, ordinal: number): Timeline {
-    const { key, changes, table } = this;
+    const { key, changes, table, words } = this;
     const { view } = this.notes;
-    const isNew = view.getInt32(row * note.NOTE + note.ORDINAL, true) < 0;
-    const region = view.getInt32(row * note.NOTE + note.REGION, true);
-    const offset = view.getInt32(row * note.NOTE + note.OFFSET, true);
+    const isNew = words[row * note.NOTE + note.ORDINAL] < 0;
+    const region = words[row * note.NOTE + note.REGION];
+    const offset = words[row * note.NOTE + note.OFFSET];
     if (!isNew && offset >= 0) return region === note.IN_NOTES ? changes.openStored(view, offset) : this.open(region, offset);
     key.encode(this.input.batch, row, row + 1);
     if (isNew) return changes.codec.create(key, 0, ordinal);

@@ -12,7 +12,7 @@ import type { Region, SegmentHandle } from '../../store/segment.js';
 import { Table } from '../../store/table.js';
 import type { Operator, Outcome, Work } from '../step.js';
 import { Comparison } from './comparison.js';
-import { Drafter, NO_DRAFT } from './drafter.js';
+import { Drafter } from './drafter.js';
 import type { LoadLayout, RunTimes } from './layout.js';
 import * as note from './notes.js';
 import { RowCheck } from './row-check.js';
@@ -30,7 +30,7 @@ export interface SorterPlan {
 }
 
 const UNSETTLED = entry.BACKDATES | entry.COVERED | entry.PLACEHOLDER | entry.FROZEN;
-/** Past this, no more stored records are copied to a unit's notes. A key with a long history may be on every row. */
+/** Past this, a unit's notes take no more records. Its rows may be tiny, or each have a key with a long history. */
 const MOST_NOTES = 2 ** 23;
 
 class Sorter {
@@ -45,6 +45,7 @@ class Sorter {
   private readonly keyDigits: Int32Array;
   /** The time of the row in hand. */
   private readonly at: Instant;
+  private readonly words = new note.NoteWords();
   private bad: BadRow[] = [];
 
   constructor({ layout, segments, times, keyDigits, follows }: SorterPlan) {
@@ -76,28 +77,45 @@ class Sorter {
     notes.reserve(fixed + batch.used * 2.5);
     notes.used = fixed;
     for (let from = 0; from < batch.rows; from += GROUP) this.sortGroup(batch, from, Math.min(batch.rows, from + GROUP), notes);
-    this.noteOutput(notes.view, batch.rows * note.NOTE);
+    const words = this.words.of(notes);
+    words[batch.rows * note.NOTE + note.ROWS_BEFORE] = spare.rows;
+    words[batch.rows * note.NOTE + note.BYTES_BEFORE] = spare.used;
     return { bad: this.bad, strays: table.strays - strays };
   }
 
   private sortGroup(batch: Batch, from: number, to: number, notes: ByteBuffer): void {
     const { keys, table } = this;
+    const { out } = this.tagged;
     keys.encode(batch, from, to);
     this.shard?.find(batch, from, to);
     table.probe(keys);
     for (let row = from, i = 0; row < to; row++, i++) {
+      const { rows, used } = out;
+      const appended = notes.used;
+      let verdict = this.check(batch, row, i, notes);
+      let ordinal = -1;
+      let carried = false;
+      if (table.region[i] >= 0) {
+        const record = table.record(i);
+        const region = table.regions[table.region[i]];
+        const payload = payloadOf(region.view, record);
+        ordinal = entry.ordinalOf(region.view, payload);
+        if (verdict === note.LOADS) verdict = this.compare(batch, row, i, region, payload, notes);
+        carried = verdict >= note.LOADS && carry(region, record, notes);
+      } else if (verdict === note.LOADS && notes.used <= MOST_NOTES && this.drafter.insert(row, i, this.at)) {
+        verdict = note.INSERTS;
+      }
+      const words = this.words.of(notes);
       const at = row * note.NOTE;
-      this.noteOutput(notes.view, at);
-      const checked = this.check(batch, row, i, notes);
-      const verdict = table.region[i] < 0 ? this.sortNew(checked, row, i, notes) : this.sortKnown(checked, batch, row, i, notes);
-      notes.view.setInt32(at + note.VERDICT, verdict, true);
-      notes.view.setInt32(at + note.HASH, keys.hashes[i], true);
+      words[at + note.VERDICT] = verdict;
+      words[at + note.ORDINAL] = ordinal;
+      words[at + note.REGION] = carried ? note.IN_NOTES : table.region[i];
+      words[at + note.OFFSET] = carried ? appended : table.offset[i];
+      words[at + note.HASH] = keys.hashes[i];
+      words[at + note.DRAFT] = appended;
+      words[at + note.ROWS_BEFORE] = rows;
+      words[at + note.BYTES_BEFORE] = used;
     }
-  }
-
-  private noteOutput(notes: DataView, at: number): void {
-    notes.setInt32(at + note.ROWS_BEFORE, this.tagged.out.rows, true);
-    notes.setInt32(at + note.BYTES_BEFORE, this.tagged.out.used, true);
   }
 
   /** LOADS, DELETES or BAD. */
@@ -113,30 +131,6 @@ class Sorter {
     return rowCheck.deletes ? note.DELETES : note.LOADS;
   }
 
-  private sortNew(checked: number, row: number, i: number, notes: ByteBuffer): number {
-    const draft = checked === note.LOADS ? this.drafter.insert(row, i, this.at) : NO_DRAFT;
-    notes.view.setInt32(row * note.NOTE + note.ORDINAL, -1, true);
-    notes.view.setInt32(row * note.NOTE + note.DRAFT, draft, true);
-    return draft === NO_DRAFT ? checked : note.INSERTS;
-  }
-
-  private sortKnown(checked: number, batch: Batch, row: number, i: number, notes: ByteBuffer): number {
-    const { table } = this;
-    const at = row * note.NOTE;
-    const record = table.record(i);
-    const region = table.regions[table.region[i]];
-    const payload = payloadOf(region.view, record);
-    const verdict = checked === note.LOADS ? this.compare(batch, row, i, region, payload, notes) : checked;
-    // A record that came from disk goes along to the rules, which saves reading it again.
-    const carried = verdict >= note.LOADS && !region.resident && recordSize(region.view, record) <= PAGE && notes.used <= MOST_NOTES;
-    const { view } = notes;
-    view.setInt32(at + note.ORDINAL, entry.ordinalOf(region.view, payload), true);
-    view.setInt32(at + note.REGION, carried ? note.IN_NOTES : table.region[i], true);
-    view.setInt32(at + note.OFFSET, carried ? notes.used : table.offset[i], true);
-    if (carried) notes.append(region.view, record, record + recordSize(region.view, record));
-    return verdict;
-  }
-
   /** SAME, SIGHTED, UPDATES or LOADS. */
   private compare(batch: Batch, row: number, i: number, region: Region, payload: number, notes: ByteBuffer): number {
     const { at, layout, tagged } = this;
@@ -147,7 +141,9 @@ class Sorter {
     if (stored < 0 || (layout.full && stored !== entry.liveRow(view, payload))) return note.LOADS;
     const event = entry.eventAt(payload, n);
     if (entry.eventFlags(view, event) & UNSETTLED) return note.LOADS;
-    if (this.comparison.differs(batch, row, region, stored)) return this.draftUpdate(row, i, region, payload, notes);
+    if (this.comparison.differs(batch, row, region, stored)) {
+      return notes.used <= MOST_NOTES && this.drafter.update(row, i, at, region, payload) ? note.UPDATES : note.LOADS;
+    }
     if (layout.emitsUnchanged) {
       tagged.begin(batch, row);
       tagged.addIdentity(view, stored);
@@ -156,13 +152,13 @@ class Sorter {
     const isLater = dated && (at.seconds - entry.eventSeconds(view, event) || at.nanos - entry.eventNanos(view, event)) > 0;
     return isLater ? note.SIGHTED : note.SAME;
   }
+}
 
-  private draftUpdate(row: number, i: number, region: Region, payload: number, notes: ByteBuffer): number {
-    if (notes.used > MOST_NOTES) return note.LOADS;
-    const draft = this.drafter.update(row, i, this.at, region, payload);
-    notes.view.setInt32(row * note.NOTE + note.DRAFT, draft, true);
-    return draft === NO_DRAFT ? note.LOADS : note.UPDATES;
-  }
+/** A record that came from disk goes along to the rules, which saves reading it again. Returns whether it does. */
+function carry({ resident, view }: Region, record: number, notes: ByteBuffer): boolean {
+  if (resident || recordSize(view, record) > PAGE || notes.used > MOST_NOTES) return false;
+  notes.append(view, record, record + recordSize(view, record));
+  return true;
 }
 
 export function sorterOperator(plan: SorterPlan): Operator {

@@ -8,11 +8,11 @@ const LONG_STRETCH = 2048;
 export class Splice {
   private copy = new Batch();
   private drafted!: Batch;
-  private notes!: DataView;
+  private notes!: Int32Array;
   /** The first input row whose drafted output is neither copied nor dropped. */
   private next = 0;
 
-  begin(drafted: Batch, notes: DataView): void {
+  begin(drafted: Batch, notes: Int32Array): void {
     this.drafted = drafted;
     this.notes = notes;
     this.next = 0;
@@ -41,10 +41,10 @@ export class Splice {
 
   private copyUpTo(row: number): void {
     const { copy, drafted, notes, next } = this;
-    const first = notes.getInt32(next * NOTE + ROWS_BEFORE, true);
-    const count = notes.getInt32(row * NOTE + ROWS_BEFORE, true) - first;
-    const start = notes.getInt32(next * NOTE + BYTES_BEFORE, true);
-    const end = notes.getInt32(row * NOTE + BYTES_BEFORE, true);
+    const first = notes[next * NOTE + ROWS_BEFORE];
+    const count = notes[row * NOTE + ROWS_BEFORE] - first;
+    const start = notes[next * NOTE + BYTES_BEFORE];
+    const end = notes[row * NOTE + BYTES_BEFORE];
     if (copy.rows + count > copy.lines.length || copy.indexed) copy.reserveRows(copy.rows + count);
     const { lines, starts, rows } = copy;
     for (let n = 0; n < count; n++) lines[rows + n] = drafted.lines[first + n];
