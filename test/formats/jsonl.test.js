@@ -123,3 +123,33 @@ t.test('a value is accepted exactly when JSON.parse accepts it', async (t) => {
     Number(process.env.FUZZ_RUNS ?? 5000),
   );
 });
+
+const values = ['"x"', '"é, y"', '""', '"a\\"b"', '"\t"', '"cut', '1.5', '01', '1x', 'null', 'nul', 'true', '[1]', ' 2', '', '1,"b":2'];
+const layouts = [
+  (a, b) => `{"a":${a},"b":${b}}`,
+  (a, b) => `{"a": ${a}, "b": ${b}}\r`,
+  (a, b) => `{"b":${b},"a":${a}}`,
+  (a) => `{"a":${a}}`,
+];
+const anyLine = fc
+  .tuple(fc.constantFrom(...layouts), fc.constantFrom(...values), fc.constantFrom(...values))
+  .map(([lay, a, b]) => lay(a, b));
+
+holds(
+  t,
+  'a line is read the same whatever lines come before it',
+  [fc.array(anyLine, { maxLength: 30, size: 'max' })],
+  (lines) => {
+    const decode = decoderFor({ format: 'jsonl', names: ['a', 'b'] });
+    const outcomes = (unit) => {
+      const batch = new Batch().reset(2);
+      batch.appendText(unit.map((line) => `${line}\n`).join(''));
+      const results = [];
+      for (const { line, reason } of decode(batch, new Batch()).bad) results[line] = reason;
+      for (let row = 0; row < batch.rows; row++) results[batch.lines[row]] = batch.values(row);
+      return results;
+    };
+    return JSON.stringify(outcomes(lines)) === JSON.stringify(lines.map((line) => outcomes([line])[0]));
+  },
+  500,
+);

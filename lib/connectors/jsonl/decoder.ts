@@ -5,6 +5,7 @@ import { LF } from '../../rows/field.js';
 import type { CodecPlan, Decoder } from '../connector.js';
 import { EMPTY, ESCAPED, LineScanner, NESTED } from './scanner.js';
 import { skipSpace } from './syntax.js';
+import { Template } from './template.js';
 
 export interface JsonlReadPlan extends CodecPlan {
   format: 'jsonl';
@@ -14,15 +15,21 @@ export interface JsonlReadPlan extends CodecPlan {
 /** Every line of a unit ends in LF. */
 export function jsonlDecoder({ names }: JsonlReadPlan): Decoder {
   const scanner = new LineScanner(names, false);
+  const template = new Template(names.length);
   return (batch, text) => {
-    const { indexed } = batch;
     batch.exchange(text);
-    batch.reset(names.length, indexed);
+    batch.reset(names.length);
     const { bytes, used } = text;
     const valid = isUtf8(text.contents());
     const bad: BadRow[] = [];
     let lines = 0;
+    template.known = false;
     for (let at = 0; at < used; at++, lines++) {
+      const end = template.known ? template.addRow(text, at, batch, lines) : -1;
+      if (end >= 0) {
+        at = end;
+        continue;
+      }
       const start = skipSpace(bytes, at);
       if (bytes[start] === LF) {
         at = start;
@@ -30,6 +37,7 @@ export function jsonlDecoder({ names }: JsonlReadPlan): Decoder {
       }
       const readable = valid || isUtf8(bytes.subarray(start, bytes.indexOf(LF, start)));
       at = readable ? scanner.scan(text, start) : scanner.refuse('the line is not UTF-8; save the file as UTF-8', true);
+      if (at >= 0 && valid && !template.known) template.learn(scanner, text, start, at);
       if (at >= 0 && addRow(scanner, text, batch, lines)) continue;
       at = bytes.indexOf(LF, start);
       // The line cannot be split, so it goes whole into the first column, where a rejects file keeps it.

@@ -3,7 +3,7 @@ import { ByteBuffer, copyText } from '../../rows/bytes.js';
 import { COMMA, LF, QUOTE, fieldValue } from '../../rows/field.js';
 import type { Column } from '../../rows/schema.js';
 import type { ByteOutput, CodecPlan, Encoder, Sink } from '../connector.js';
-import { CLOSE_OBJECT, NULL, OPEN_ARRAY, OPEN_OBJECT, nextSpecial, skipLiteral, skipValue, specialsIn } from './syntax.js';
+import { CLOSE_OBJECT, NULL, OPEN_ARRAY, OPEN_OBJECT, copyUntilSpecial, nextSpecial, skipLiteral, skipValue } from './syntax.js';
 
 /** Which of a column's values go without quotes: none; numbers, true and false; those, objects and arrays; any JSON. */
 const STRINGS = 0;
@@ -32,66 +32,65 @@ export function jsonlEncoder({ names, styles }: JsonlWritePlan): Encoder {
   const labels = new ByteBuffer();
   const labelStarts = new Int32Array(names.length + 1);
   names.forEach((name, column) => {
-    labels.appendText(`${column === 0 ? '{' : ','}${JSON.stringify(name)}:`);
+    labels.appendText(`${column === 0 ? '{' : ','}${JSON.stringify(name)}:"`);
     labelStarts[column + 1] = labels.used;
   });
   const scratch = new ByteBuffer();
 
+  /** Each label ends in the quote that most values start with. */
   function writeRow(batch: Batch, entry: number, out: Batch): void {
-    const { bytes, view, starts, width } = batch;
+    const { view, starts, width } = batch;
     // Enough for every label and for values that need no escapes.
     const room = labels.used + starts[entry + width] - starts[entry] + 4 * width + 2;
     out.reserve(room);
     let to = out.view;
     let at = out.used;
-    for (let column = 0; column < width; column++) {
-      const start = starts[entry + column];
-      const end = starts[entry + column + 1] - 1;
-      const style = styles[column];
+    for (let column = 0, start = starts[entry]; column < width; column++) {
+      const end = (starts[entry + column + 1] - 1) | 0;
       at = copyText(labels.view, labelStarts[column], labelStarts[column + 1], to, at);
-      if (start === end) {
-        to.setInt32(at, NULL, true);
-        at += 4;
-      } else if (style !== STRINGS && skipLiteral(batch, start) === end && view.getInt32(start, true) !== NULL) {
-        at = copyText(view, start, end, to, at);
-      } else if (style < BARE && copyIfPlain(view, start, end, to, at + 1)) {
-        to.setUint8(at, QUOTE);
-        at += end - start + 2;
+      if (styles[column] === STRINGS && start < end && copyUntilSpecial(view, start, to, at) === end) {
+        at = (at + end - start + 1) | 0;
         to.setUint8(at - 1, QUOTE);
-      } else if (style < BARE && bytes[start] === QUOTE && needsNoEscape(batch, start, end)) {
-        at = copyText(view, start, end, to, at);
       } else {
-        out.used = at;
-        out.appendText(spell(fieldValue(bytes, start, end)!, style, scratch));
+        out.used = at - 1;
+        writeValue(batch, start, end, styles[column], out);
         out.reserve(room);
         to = out.view;
         at = out.used;
       }
+      start = (end + 1) | 0;
     }
     to.setUint8(at, CLOSE_OBJECT);
     to.setUint8(at + 1, LF);
     out.used = at + 2;
   }
 
+  function writeValue(batch: Batch, start: number, end: number, style: number, out: Batch): void {
+    const { bytes, view } = batch;
+    if (start === end) {
+      out.view.setInt32(out.used, NULL, true);
+      out.used += 4;
+      return;
+    }
+    const literal = style !== STRINGS && skipLiteral(batch, start) === end && view.getInt32(start, true) !== NULL;
+    if (literal || (style < BARE && bytes[start] === QUOTE && needsNoEscape(batch, start, end))) {
+      out.used = copyText(view, start, end, out.view, out.used);
+    } else {
+      out.appendText(spell(fieldValue(bytes, start, end)!, style, scratch));
+    }
+  }
+
   return (batch, out) => {
-    // Stops the search for special bytes, whatever follows the last field.
-    batch.bytes[batch.used] = LF;
-    out.reset(batch.width, false);
-    for (let row = 0; row < batch.rows; row++) writeRow(batch, row * (batch.width + 1), out);
-    out.rows = batch.rows;
+    const { bytes, starts, rows, width } = batch;
+    out.reset(width, false);
+    for (let row = 0, entry = 0; row < rows; row++, entry += width + 1) {
+      // Any byte may follow a row's last field. This one stops a search for special bytes.
+      bytes[starts[entry + width] - 1] = LF;
+      writeRow(batch, entry, out);
+    }
+    out.rows = rows;
     return out;
   };
-}
-
-/** Copies a field and checks it in one pass. False if it cannot stand between quotes as it is. */
-function copyIfPlain(from: DataView, start: number, end: number, to: DataView, at: number): boolean {
-  for (const shift = (at - start) | 0; start < end; start = (start + 4) | 0) {
-    const word = from.getInt32(start, true);
-    to.setInt32((start + shift) | 0, word, true);
-    const found = specialsIn(word);
-    if (found !== 0) return start + ((31 - Math.clz32(found & -found)) >> 3) >= end;
-  }
-  return true;
 }
 
 /** Whether a quoted field is a JSON string as it stands. */

@@ -17,9 +17,9 @@ import {
 } from './syntax.js';
 
 /** What a line holds for a column. The span of a PLAIN or a LITERAL value is a field as it stands, and so is that of a QUOTED one. */
-const ABSENT = 0;
+export const ABSENT = 0;
 export const EMPTY = 1;
-const PLAIN = 2;
+export const PLAIN = 2;
 const QUOTED = 3;
 export const LITERAL = 4;
 export const ESCAPED = 5;

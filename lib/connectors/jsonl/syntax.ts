@@ -23,7 +23,7 @@ export function skipSpace(bytes: Buffer, at: number): number {
 }
 
 /** Sets the top bit of a word's first quote, backslash, comma or control character, and maybe of bytes after it. */
-export function specialsIn(word: number): number {
+function specialsIn(word: number): number {
   // With bit 1 flipped a quote is 0x20, next to the control characters.
   const below = ((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101) | ((word ^ 0x2c2c2c2c) - 0x01010101);
   return below & ~word & 0x80808080;
@@ -33,6 +33,16 @@ export function specialsIn(word: number): number {
 export function nextSpecial(view: DataView, at: number): number {
   for (; ; at = (at + 4) | 0) {
     const found = specialsIn(view.getInt32(at, true));
+    if (found !== 0) return (at + ((31 - Math.clz32(found & -found)) >> 3)) | 0;
+  }
+}
+
+/** `nextSpecial`, which also copies what it passes. */
+export function copyUntilSpecial(from: DataView, at: number, to: DataView, start: number): number {
+  for (const shift = (start - at) | 0; ; at = (at + 4) | 0) {
+    const word = from.getInt32(at, true);
+    to.setInt32((at + shift) | 0, word, true);
+    const found = specialsIn(word);
     if (found !== 0) return (at + ((31 - Math.clz32(found & -found)) >> 3)) | 0;
   }
 }
