@@ -84,13 +84,22 @@ export function equalText(a: DataView, aStart: number, b: DataView, bStart: numb
 /** Holds the result of loads that are made only for their effect, so that the compiler keeps them. */
 const warmth = new Int32Array(1);
 
+export const MAX_REACH = 192;
+
 /**
- * Brings `reach` bytes from each address into the processor's cache, as far as three loads do.
- * The shorter this loop, the more of its misses are in flight at once.
+ * Brings the `reach` bytes after each address into the processor's cache, with a load for each line of 64.
+ * The shorter the loop, the more of its misses are in flight at once.
  */
 export function warm(bytes: Uint8Array, addresses: Int32Array, count: number, reach: number): void {
   let sum = 0;
-  for (let i = 0, half = reach >> 1; i < count; i++) sum ^= bytes[addresses[i]] ^ bytes[addresses[i] + half] ^ bytes[addresses[i] + reach];
+  if (reach <= 64) {
+    for (let i = 0; i < count; i++) sum ^= bytes[addresses[i]] ^ bytes[(addresses[i] + reach) | 0];
+  } else {
+    for (let i = 0, third = Math.min(reach, 128); i < count; i++) {
+      const at = addresses[i];
+      sum ^= bytes[at] ^ bytes[(at + 64) | 0] ^ bytes[(at + third) | 0] ^ bytes[(at + reach) | 0];
+    }
+  }
   warmth[0] = sum;
 }
 

@@ -1,10 +1,11 @@
-import { warm } from '../rows/bytes.js';
+import { MAX_REACH, warm } from '../rows/bytes.js';
 import { GROUP, KEY_WHOLE, type Keys } from '../rows/keys.js';
 import { LIST, PAGE, hasKey, homeOf, offsetOf, windowOf } from './format.js';
 import { PageReader, Region, type SegmentHandle, regionsOf } from './segment.js';
 
 const MAX_FETCHED = 2 ** 21;
-const MAX_REACH = 160;
+/** A region this small stays in the processor's cache by itself. */
+const ALWAYS_WARM = 2 ** 18;
 
 export interface Layer {
   /** The number of its index region, and how many windows follow that. */
@@ -143,7 +144,7 @@ export class Table {
     const index = this.regions[layer.index];
     for (let n = 0, total = layer.homes; n < count; n++) homes[n] = homeOf(hashes[open[n]], total) << 3;
     // A search for a slot often runs on into the next cache line.
-    if (index.resident) warm(index.bytes, homes, count, Math.min(24, index.size - (layer.homes << 3)));
+    if (index.resident && index.size > ALWAYS_WARM) warm(index.bytes, homes, count, Math.min(16, index.size - (layer.homes << 3)));
   }
 
   private findSlots(hashes: Int32Array, count: number, index: Region): void {
@@ -181,10 +182,11 @@ export class Table {
     const { refs, lines } = this;
     const region = this.regions[index + 1 + window];
     if (!region.resident) return this.readNeighbours(count, region, window);
-    const last = Math.max(region.size - 1 - reach, 0) | 0;
+    if (region.size <= ALWAYS_WARM) return;
+    const last = (region.size - 1 - reach) | 0;
     // The refs of another window all become offset 0, which is cheaper than leaving them out.
     for (let n = 0; n < count; n++) lines[n] = windowOf(refs[n]) === window ? Math.min(offsetOf(refs[n]), last) : 0;
-    warm(region.bytes, lines, count, Math.min(reach, region.size - 1));
+    warm(region.bytes, lines, count, reach);
   }
 
   /** Keys that come in the cache's own order have records that lie together, and one read then serves them all. */

@@ -43,7 +43,7 @@ function fieldsRead({ hit, tests }: LookupPlan): number {
 
 /** Takes all columns to be of one length, and the key and the offsets to be as long as two more. */
 function shareRead(plan: LookupPlan, definition: Definition): number {
-  return definition.history ? 1 : (fieldsRead(plan) + 2) / (ownFields(definition) + definition.columns.length + 2);
+  return (fieldsRead(plan) + 2) / (ownFields(definition) + definition.columns.length + 2);
 }
 
 /** Adds up the outcomes of a lookup stage. */
