@@ -13,7 +13,7 @@ t.test('a range index that cannot fit is refused, with its size', async (t) => {
   );
   dir.table('in.csv', ['x', '25']);
   const call = `lookup in.csv --from ref.csv --on x>=low,x<=high ${RANGES} -o out.csv`;
-  const stderr = /150000 rows of ref.csv by range .* takes 11MB on each thread, and --memory leaves \dMB; raise --memory/;
+  const stderr = /150000 rows of ref.csv by range .* takes 11MB, and --memory leaves \dMB; raise --memory/;
   t.match(dir.run(`${call} --memory ${LEAST}`), { status: 1, stderr });
   t.notOk(dir.exists('out.csv'));
   dir.run(`${call} --memory 140MB`).ok();

@@ -1,6 +1,6 @@
 // What a lookup takes of memory beside its cache: the rows that it makes, and the indexes of keys with many rows.
 import type { Segments } from '../../cache/workspace.js';
-import { FEW_ROWS, ORDER_BYTES, RANGE_BYTES } from '../../stages/lookup/index-budget.js';
+import { FEW_ROWS, ORDER_BYTES, RANGE_BYTES, TREE_BYTES } from '../../stages/lookup/index-budget.js';
 import type { LookupPlan } from '../../stages/lookup/operator.js';
 import type { Operator, OperatorPlan, Outcome, Step } from '../../stages/step.js';
 import type { SegmentHandle } from '../../store/segment.js';
@@ -22,15 +22,19 @@ const bytesPerKey = async (segments: SegmentHandle[]): Promise<number> =>
  * Where they are large and would not fit so many times, the lookup runs `alone` on the calling thread.
  */
 export async function indexRoom(
-  { tests, orders, dynamic }: LookupPlan,
+  { key, tests, orders, dynamic }: LookupPlan,
   { handles, bytes }: Segments,
   { workspace, threads }: JobScope,
 ): Promise<{ indexMemory: number; alone: boolean }> {
   const room = workspace.memory + Math.max(0, workspace.room - bytes);
-  const rowBytes = tests.some(({ operator }) => /[<>]/.test(operator)) ? RANGE_BYTES : orders.length > 0 ? ORDER_BYTES : 0;
-  const most = dynamic ? 0 : handles.reduce((sum, { info }) => sum + info.records * rowBytes, 0);
-  const alone = threads.count > 1 && most * threads.count > room && (await bytesPerKey(handles)) > meanRecord(handles) * FEW_ROWS;
-  return { indexMemory: alone ? room : room / threads.count, alone };
+  const byRange = tests.some(({ operator }) => /[<>]/.test(operator));
+  const rowBytes = byRange ? RANGE_BYTES : orders.length > 0 ? ORDER_BYTES : 0;
+  // With no key the ranges are sorted once, and a thread adds only a tree over them.
+  const shared = byRange && key.parts.length === 0;
+  const rows = dynamic ? 0 : handles.reduce((sum, { info }) => sum + info.records, 0);
+  const crowded = rows * (rowBytes + (threads.count - 1) * (shared ? TREE_BYTES : rowBytes)) > room;
+  const alone = threads.count > 1 && crowded && (await bytesPerKey(handles)) > meanRecord(handles) * FEW_ROWS;
+  return { indexMemory: alone || shared ? room : room / threads.count, alone };
 }
 
 /** The same step, with its parallel part run in order. */

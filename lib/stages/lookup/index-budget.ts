@@ -3,6 +3,8 @@ import { LookstageError, printable } from '../../rows/errors.js';
 /** For each row of a key, with what it takes to sort them: a range index, and a list in the order of --order-by. */
 export const RANGE_BYTES = 72;
 export const ORDER_BYTES = 32;
+/** The part of a range index that threads never share. */
+export const TREE_BYTES = 24;
 /** The objects of one index. */
 const KEY_BYTES = 1024;
 /** An index of so few rows is quick to build again. */
@@ -36,7 +38,7 @@ export class IndexBudget {
     this.bytesKept += bytes;
     if (this.bytesKept <= this.memory) return;
     const work = `Searching ${this.rowsKept} rows of ${this.label} by range or in order`;
-    const sizes = `takes ${Math.ceil(this.bytesKept / 1e6)}MB on each thread, and --memory leaves ${Math.floor(this.memory / 1e6)}MB`;
+    const sizes = `takes ${Math.ceil(this.bytesKept / 1e6)}MB, and --memory leaves ${Math.floor(this.memory / 1e6)}MB`;
     throw new LookstageError('DATA', printable(`${work} ${sizes}; raise --memory, or lower --threads.`));
   }
 }
