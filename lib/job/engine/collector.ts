@@ -7,7 +7,7 @@ const BYTES_PER_MS = 2 ** 21;
 const LEAST_WAIT_MS = 4;
 /** The allocator keeps much of what is freed, so a process is near its limit well short of it. */
 const MARGIN = 40 * 2 ** 20;
-/** A collection takes some milliseconds, and must have this share of the limit to gain. */
+/** A collection must have this share of the limit to gain, and more in a program with a large heap, where it takes long. */
 const LEAST_GAIN = 1 / 16;
 
 let gc: (() => void) | undefined;
@@ -38,16 +38,17 @@ export function collectNear(limit: number): () => Promise<void> {
   let least = 0;
 
   function wait(headroom: number): void {
-    timer = setTimeout(look, Math.max(LEAST_WAIT_MS, headroom / BYTES_PER_MS)).unref();
+    // Where the system will not tell a process its size, the watch ends.
+    timer = setTimeout(() => look().catch(() => {}), Math.max(LEAST_WAIT_MS, headroom / BYTES_PER_MS)).unref();
   }
 
   async function look(): Promise<void> {
-    const { rss, arrayBuffers } = process.memoryUsage();
+    const { rss, arrayBuffers, heapUsed } = process.memoryUsage();
     wait(limit - MARGIN - rss);
     least = Math.min(least, arrayBuffers);
     if (rss < limit - MARGIN) return;
     await (holding ??= holdHeapIn(true));
-    if (arrayBuffers - least < limit * LEAST_GAIN) return;
+    if (arrayBuffers - least < Math.max(limit * LEAST_GAIN, heapUsed / 2)) return;
     collectUpTo(collections + 1);
     least = process.memoryUsage().arrayBuffers;
   }
