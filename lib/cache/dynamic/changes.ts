@@ -174,8 +174,8 @@ export class Changes {
   }
 
   private async settleLog(): Promise<void> {
-    const writes = this.log.full || (this.inOrder && this.options.durable && this.logBytes > TRUSTED);
-    if (writes) {
+    const { durable, workspace } = this.options;
+    if (this.log.full || (this.inOrder && durable && this.logBytes > Math.min(TRUSTED, workspace.memory / 16))) {
       this.atHand = false;
       await this.log.flush();
     }

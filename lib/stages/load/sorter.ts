@@ -31,7 +31,7 @@ export interface SorterPlan {
 
 const UNSETTLED = entry.BACKDATES | entry.COVERED | entry.PLACEHOLDER | entry.FROZEN;
 /** Past this, a unit's notes take no more records. Its rows may be tiny, or each have a key with a long history. */
-const MOST_NOTES = 2 ** 23;
+const MOST_NOTES = 6 * 2 ** 20;
 
 class Sorter {
   private readonly layout: LoadLayout;
@@ -74,7 +74,8 @@ class Sorter {
     drafter.surrogateKey = 10 ** (Atomics.load(this.keyDigits, 0) - 1);
     const fixed = note.timeAt(batch.rows, this.layout.time ? batch.rows : 0);
     notes.used = 0;
-    notes.reserve(fixed + batch.used * 2.5);
+    // Memory costs only once it is touched, whereas growing leaves the old memory to the collector.
+    notes.reserve(Math.max(fixed, Math.min(fixed + batch.used * 8, MOST_NOTES)) + batch.used / 8);
     notes.used = fixed;
     for (let from = 0; from < batch.rows; from += GROUP) this.sortGroup(batch, from, Math.min(batch.rows, from + GROUP), notes);
     const words = this.words.of(notes);
