@@ -5,7 +5,7 @@ import { RECORD_HEADER, keyLength } from '../store/format.js';
 import { SegmentWriter } from '../store/segment-writer.js';
 import type { SegmentHandle } from '../store/segment.js';
 import { Table } from '../store/table.js';
-import { PAUSE_EVERY, pause } from './dynamic/entries.js';
+import { PAUSE_EVERY, pause } from './pause.js';
 import type { Workspace } from './workspace.js';
 
 /** So many layers of one tier are merged into one of the next. */

@@ -9,7 +9,8 @@ import { SegmentWriter } from '../store/segment-writer.js';
 import type { SegmentHandle } from '../store/segment.js';
 import { rowWidth } from '../store/stored-row.js';
 import { Table } from '../store/table.js';
-import { PAUSE_EVERY, copyRecord, copyRecords, pause, segmentsToMerge } from './dynamic/entries.js';
+import { copyRecord, copyRecords, segmentsToMerge } from './merge.js';
+import { PAUSE_EVERY, pause } from './pause.js';
 import { Segments, type Workspace } from './workspace.js';
 
 const keyOf = (view: DataView, record: number, seed: number, into: Keys): Keys =>

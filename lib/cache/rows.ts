@@ -14,7 +14,8 @@ import type { Table } from '../store/table.js';
 import type { Contents } from './contents.js';
 import { type Definition, tableColumns } from './definition.js';
 import { RecordFinder } from './dynamic/diff.js';
-import { EntryCursor, pause } from './dynamic/entries.js';
+import { EntryCursor } from './dynamic/entry-cursor.js';
+import { pause } from './pause.js';
 import { lastEventBy, rowAfter, versionRows } from './dynamic/entry.js';
 
 /** A read ends after so many steps even if they add no rows, so that timers get their turn. */

@@ -2,7 +2,8 @@
 import { Commit } from '../cache/folder/commit.js';
 import { type Contents, emptyState, filesOf } from '../cache/contents.js';
 import { type Definition, keyPlan } from '../cache/definition.js';
-import { pause, segmentsToMerge } from '../cache/dynamic/entries.js';
+import { segmentsToMerge } from '../cache/merge.js';
+import { pause } from '../cache/pause.js';
 import { CacheFolder } from '../cache/folder/folder.js';
 import { type Lock, acquireLock } from '../cache/folder/lock.js';
 import { type Folder, type OpenCache, StagedFiles, clearDamage, wasFoundDamaged } from '../cache/open.js';

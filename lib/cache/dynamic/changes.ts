@@ -6,11 +6,13 @@ import type { WritableFile } from '../../store/scratch-file.js';
 import { SegmentWriter } from '../../store/segment-writer.js';
 import type { SegmentHandle } from '../../store/segment.js';
 import type { State } from '../contents.js';
-import { PAUSE_EVERY, copyRecord, pause } from './entries.js';
+import { copyRecord } from '../merge.js';
+import { PAUSE_EVERY, pause } from '../pause.js';
 import { setOrdinal } from './entry.js';
 import { LogSorter } from './log-sorter.js';
 import { OrdinalMap, OrdinalSet } from './ordinals.js';
-import { type Timeline, TimelineCodec, liveVersion } from './timeline.js';
+import { type Timeline, liveVersion } from './timeline.js';
+import { TimelineCodec } from './timeline-codec.js';
 import type { Workspace } from '../workspace.js';
 
 /** A timeline with more events than this stays decoded between rows, or a key with many rows would cost their square. */

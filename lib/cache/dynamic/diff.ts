@@ -7,7 +7,7 @@ import { fieldEnd, fieldStart, isNull } from '../../store/stored-row.js';
 import { Table } from '../../store/table.js';
 import type { State } from '../contents.js';
 import { type Definition, FROM_FIELD, SURROGATE_FIELD, tableColumns } from '../definition.js';
-import { EntryCursor } from './entries.js';
+import { EntryCursor } from './entry-cursor.js';
 import { STARTS, eventAt, eventCount, eventFlags, rowAfter, versionRows } from './entry.js';
 
 export type RowChange = 'INSERT' | 'UPDATE' | 'DELETE';

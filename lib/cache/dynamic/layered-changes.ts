@@ -5,9 +5,11 @@ import type { SegmentHandle } from '../../store/segment.js';
 import type { State } from '../contents.js';
 import { Layers } from '../layers.js';
 import { Changes, type ChangesOptions } from './changes.js';
-import { EntryCursor, copyRecords } from './entries.js';
+import { EntryCursor } from './entry-cursor.js';
+import { copyRecords } from '../merge.js';
 import { ordinalOf } from './entry.js';
-import type { Timeline, TimelineCodec } from './timeline.js';
+import type { Timeline } from './timeline.js';
+import type { TimelineCodec } from './timeline-codec.js';
 
 /** What `Changes` holds for a key beside the key itself, with the slack of arrays that double. */
 const BYTES_PER_KEY = 64;

@@ -5,7 +5,8 @@ import { payloadOf, recordSize } from '../../store/format.js';
 import { readChunks } from '../../store/scratch-file.js';
 import type { SegmentWriter } from '../../store/segment-writer.js';
 import type { SegmentHandle } from '../../store/segment.js';
-import { PAUSE_EVERY, copyRecord, pause } from './entries.js';
+import { copyRecord } from '../merge.js';
+import { PAUSE_EVERY, pause } from '../pause.js';
 import { ordinalOf } from './entry.js';
 import type { Workspace } from '../workspace.js';
 

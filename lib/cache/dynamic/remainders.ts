@@ -8,7 +8,7 @@ import { addStored, storeRow, storedValue } from '../../store/stored-row.js';
 import type { State } from '../contents.js';
 import { type Definition, SURROGATE_FIELD, keyRules, ownFields } from '../definition.js';
 import { NO_FIELD, RecordFinder } from './diff.js';
-import { PAUSE_EVERY, pause } from './entries.js';
+import { PAUSE_EVERY, pause } from '../pause.js';
 import { PLACEHOLDER } from './entry.js';
 import type { LayeredChanges } from './layered-changes.js';
 import { BEGINNING, type Reservation, type Timeline, type Version, eventOf, startVersion } from './timeline.js';

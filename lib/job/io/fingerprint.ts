@@ -1,7 +1,7 @@
 // How to tell one source from another, and whether one has changed.
 import fs from 'node:fs';
 import path from 'node:path';
-import { pause } from '../../cache/dynamic/entries.js';
+import { pause } from '../../cache/pause.js';
 import type { FileLocation, SourceSpec } from '../../connectors/connector.js';
 import { matchFiles } from '../../connectors/files.js';
 import { newDigest } from '../../rows/digest.js';

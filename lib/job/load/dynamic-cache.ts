@@ -1,7 +1,8 @@
 // Writing to a dynamic cache: what loads, placeholders and rollbacks have in common.
 import { Changes, type ChangesOptions } from '../../cache/dynamic/changes.js';
 import { type Contents, type Run, type State, filesOf, isLoad } from '../../cache/contents.js';
-import { EntryCursor, copyRecords, segmentsToMerge } from '../../cache/dynamic/entries.js';
+import { EntryCursor } from '../../cache/dynamic/entry-cursor.js';
+import { copyRecords, segmentsToMerge } from '../../cache/merge.js';
 import { LayeredChanges } from '../../cache/dynamic/layered-changes.js';
 import type { Lock } from '../../cache/folder/lock.js';
 import { StagedFiles } from '../../cache/open.js';

@@ -1,4 +1,4 @@
-import { entryRanges } from '../../cache/dynamic/entries.js';
+import { entryRanges } from '../../cache/dynamic/entry-cursor.js';
 import type { OrdinalSet } from '../../cache/dynamic/ordinals.js';
 import { Batch } from '../../rows/batch.js';
 import { ByteBuffer } from '../../rows/bytes.js';

@@ -1,7 +1,7 @@
 // Undoes loads, by publishing the state that the first of them started from with what must outlast them on top.
 import { type Contents, type Counts, type State, isLoad, segmentsOf } from '../../cache/contents.js';
 import { Diff } from '../../cache/dynamic/diff.js';
-import { PAUSE_EVERY, pause } from '../../cache/dynamic/entries.js';
+import { PAUSE_EVERY, pause } from '../../cache/pause.js';
 import { manifestName } from '../../cache/folder/layout.js';
 import { type Folder, closeSegments, explainDamage, firstUnusedKey, missingCache, openSegments } from '../../cache/open.js';
 import { type Provenance, Remainders, shareKeys } from '../../cache/dynamic/remainders.js';

@@ -11,7 +11,7 @@ import {
   tableColumns,
 } from '../../cache/definition.js';
 import { Diff, type RowChange, type RowVisitor, fieldsFor, sameField } from '../../cache/dynamic/diff.js';
-import { PAUSE_EVERY, pause } from '../../cache/dynamic/entries.js';
+import { PAUSE_EVERY, pause } from '../../cache/pause.js';
 import { cacheSource } from '../../cache/rows.js';
 import { UNIT_BYTES } from '../../connectors/connector.js';
 import type { Change, Target, TargetDefinition } from '../../connectors/database/target.js';

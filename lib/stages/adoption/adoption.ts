@@ -1,10 +1,10 @@
 // Fills a dynamic cache from the table that another tool, or an earlier cache, has kept. Its rows are stored as they stand.
 import type { State } from '../../cache/contents.js';
 import { CURRENT_FIELD, FROM_FIELD, NUMBER_FIELD } from '../../cache/definition.js';
-import { PAUSE_EVERY } from '../../cache/dynamic/entries.js';
+import { PAUSE_EVERY } from '../../cache/pause.js';
 import { FROZEN } from '../../cache/dynamic/entry.js';
 import type { LayeredChanges } from '../../cache/dynamic/layered-changes.js';
-import { countOf } from '../../cache/dynamic/pages.js';
+import { countOf } from '../../cache/dynamic/event-list.js';
 import { BEGINNING, type Timeline } from '../../cache/dynamic/timeline.js';
 import type { Workspace } from '../../cache/workspace.js';
 import { type BadRow, Batch } from '../../rows/batch.js';

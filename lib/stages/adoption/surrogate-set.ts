@@ -1,4 +1,4 @@
-import { copyRecord, copyRecords } from '../../cache/dynamic/entries.js';
+import { copyRecord, copyRecords } from '../../cache/merge.js';
 import { Layers } from '../../cache/layers.js';
 import type { Workspace } from '../../cache/workspace.js';
 import { ByteBuffer } from '../../rows/bytes.js';

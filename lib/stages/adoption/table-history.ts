@@ -1,9 +1,10 @@
 // Puts the versions of an adopted table into timelines, in whatever order they come, and refuses a history that contradicts itself.
 import { CURRENT_FIELD, FROM_FIELD, type HistoryShape, SURROGATE_FIELD, TO_FIELD } from '../../cache/definition.js';
-import { EntryCursor, PAUSE_EVERY, pause } from '../../cache/dynamic/entries.js';
+import { EntryCursor } from '../../cache/dynamic/entry-cursor.js';
+import { PAUSE_EVERY, pause } from '../../cache/pause.js';
 import { FROZEN, PLACEHOLDER, RETURNED, eventAt, eventFlags, liveRow } from '../../cache/dynamic/entry.js';
 import { HistoryFields } from '../../cache/dynamic/history-fields.js';
-import { countOf, insertAt, lastOf, nth, nthIfAny, removeAt } from '../../cache/dynamic/pages.js';
+import { countOf, insertAt, lastOf, nth, nthIfAny, removeAt } from '../../cache/dynamic/event-list.js';
 import { BEGINNING, type Timeline, type Version, eventOf, sameInstant } from '../../cache/dynamic/timeline.js';
 import type { ByteBuffer } from '../../rows/bytes.js';
 import { LookstageError, shown } from '../../rows/errors.js';

@@ -1,5 +1,5 @@
 import { type Definition, SURROGATE_FIELD, keyPlan, ownFields } from '../../cache/definition.js';
-import { insertAt } from '../../cache/dynamic/pages.js';
+import { insertAt } from '../../cache/dynamic/event-list.js';
 import { type Timeline, type Version, eventOf, startVersion } from '../../cache/dynamic/timeline.js';
 import { Batch } from '../../rows/batch.js';
 import type { ByteBuffer } from '../../rows/bytes.js';

@@ -11,6 +11,7 @@ export class Comparison {
   private readonly comparers: (Comparer | undefined)[];
   /** Stretches of `fields` that are neighbours on both sides: the first, its column, its field, and the count. */
   private readonly runs: number[] = [];
+  private canonical?: ByteBuffer;
 
   constructor(fields: readonly CachedField[]) {
     this.fields = fields;
@@ -53,7 +54,7 @@ export class Comparison {
 
   /** Text that is equal for two input rows exactly when they do not differ from each other. */
   signature(batch: Batch, row: number): string {
-    const canonical = (signatures ??= new ByteBuffer());
+    const canonical = (this.canonical ??= new ByteBuffer());
     return JSON.stringify(
       this.fields.map(({ column }, n) => {
         const comparer = this.comparers[n];
@@ -65,5 +66,3 @@ export class Comparison {
     );
   }
 }
-
-let signatures: ByteBuffer | undefined;

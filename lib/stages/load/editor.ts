@@ -1,5 +1,6 @@
 import { SURROGATE_FIELD } from '../../cache/definition.js';
-import { type Event, type Timeline, type TimelineCodec, type Version, startVersion } from '../../cache/dynamic/timeline.js';
+import { type Event, type Timeline, type Version, startVersion } from '../../cache/dynamic/timeline.js';
+import type { TimelineCodec } from '../../cache/dynamic/timeline-codec.js';
 import type { Batch } from '../../rows/batch.js';
 import { addNumber } from '../../rows/digits.js';
 import { addStored, fieldEnd, fieldStart, isNull } from '../../store/stored-row.js';

@@ -3,7 +3,7 @@
 // A timeline is everything that was said about the key, one event to an instant. A version is valid from its first event
 // until the next event that points elsewhere. Because events that changed nothing are kept too, the versions depend only on
 // the set of events and not on the order in which they came. No rule removes a version.
-import { countOf, insertAt, nth, nthIfAny } from '../../cache/dynamic/pages.js';
+import { countOf, insertAt, nth, nthIfAny } from '../../cache/dynamic/event-list.js';
 import { type Event, type Timeline, type Version, eventOf, sameInstant } from '../../cache/dynamic/timeline.js';
 import { type Instant, compareInstants } from '../../rows/time.js';
 

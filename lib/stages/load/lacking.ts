@@ -1,5 +1,5 @@
 // The parallel part of the end of a full load: which live keys, of a range of ordinals, the input lacks.
-import { EntryCursor, type EntryRange } from '../../cache/dynamic/entries.js';
+import { EntryCursor, type EntryRange } from '../../cache/dynamic/entry-cursor.js';
 import * as entry from '../../cache/dynamic/entry.js';
 import { hasOrdinal } from '../../cache/dynamic/ordinals.js';
 import { LookstageError, shown } from '../../rows/errors.js';

@@ -1,12 +1,11 @@
 // What one input row does to its key. The rules of history itself are in history.ts.
 import { FROZEN, PLACEHOLDER, RETURNED } from '../../cache/dynamic/entry.js';
-import { countOf, gathered, lastOf, nth, nthIfAny, removeAt } from '../../cache/dynamic/pages.js';
+import { countOf, gathered, lastOf, nth, nthIfAny, removeAt } from '../../cache/dynamic/event-list.js';
 import type { Sightings } from '../../cache/dynamic/sightings.js';
 import {
   BEGINNING,
   type Event,
   type Timeline,
-  type TimelineCodec,
   type Version,
   eventOf,
   firstVersion,
@@ -15,6 +14,7 @@ import {
   sameInstant,
   typeOneRow,
 } from '../../cache/dynamic/timeline.js';
+import type { TimelineCodec } from '../../cache/dynamic/timeline-codec.js';
 import { shown } from '../../rows/errors.js';
 import { type Instant, compareInstants, formatInstant } from '../../rows/time.js';
 import { storedValue } from '../../store/stored-row.js';

@@ -1,7 +1,7 @@
 // A static cache that is filled as rows ask. The stages that share it take turns. Calling thread only.
 import type { Contents, State } from '../../../cache/contents.js';
 import type { Definition } from '../../../cache/definition.js';
-import { pause } from '../../../cache/dynamic/entries.js';
+import { pause } from '../../../cache/pause.js';
 import type { OpenCache } from '../../../cache/open.js';
 import { Answers, Wanted } from '../../../cache/partial.js';
 import type { MemoryRules } from '../../../cache/workspace.js';

@@ -1,6 +1,6 @@
 // Keeps a named sequential cache as a partial cache, to which each run adds what it has asked for.
 import type { Contents, State } from '../../../cache/contents.js';
-import { copyRecords, segmentsToMerge } from '../../../cache/dynamic/entries.js';
+import { copyRecords, segmentsToMerge } from '../../../cache/merge.js';
 import { type Folder, type OpenCache, type StagedFiles, clearDamage, openNamed } from '../../../cache/open.js';
 import { type Answers, copyLacking } from '../../../cache/partial.js';
 import { Batch } from '../../../rows/batch.js';

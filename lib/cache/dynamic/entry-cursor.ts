@@ -1,9 +1,6 @@
 // Whole-cache passes over a dynamic cache. Its segments are in order of ordinal, so each is one sequential read.
-import { setImmediate as breathe } from 'node:timers/promises';
-import { hashKey } from '../../rows/keys.js';
 import { RecordCursor, sampleRefs } from '../../store/cursor.js';
-import { RECORD_HEADER, keyLength, offsetOf, payloadOf, windowOf } from '../../store/format.js';
-import type { SegmentWriter } from '../../store/segment-writer.js';
+import { offsetOf, payloadOf, windowOf } from '../../store/format.js';
 import { type Region, type SegmentHandle, regionsOf } from '../../store/segment.js';
 import { Table } from '../../store/table.js';
 import { ordinalOf } from './entry.js';
@@ -88,45 +85,4 @@ function landmarksOf(handle: SegmentHandle, slots: number): { ref: number; ordin
     const { view } = table.regions[1 + windowOf(ref)];
     return { ref, ordinal: ordinalOf(view, payloadOf(view, record)) };
   });
-}
-
-/** Lets timers run, which keep the locks alive, and notices an abort. For loops that go over a whole cache. */
-export async function pause(signal: AbortSignal | undefined): Promise<void> {
-  await breathe();
-  signal?.throwIfAborted();
-}
-
-export const PAUSE_EVERY = 4096;
-
-export function copyRecord(view: DataView, record: number, seed: number, into: SegmentWriter): void {
-  into.add(view, record, hashKey(view, record + RECORD_HEADER, keyLength(view, record), seed));
-}
-
-/** Writes every record that the cursor visits to a new segment. */
-export async function copyRecords(
-  from: EntryCursor | RecordCursor,
-  seed: number,
-  into: SegmentWriter,
-  signal?: AbortSignal,
-): Promise<void> {
-  for (let n = 1; from.next(); n++) {
-    copyRecord(from.region.view, from.record, seed, into);
-    if (n % PAUSE_EVERY === 0 || into.full) await into.settle().then(() => pause(signal));
-  }
-}
-
-const MAX_SEGMENTS = 4;
-
-/**
- * How many of the newest segments to merge into one; 0 for none. Every segment costs each probe a little, so they are
- * kept few, and a large one is rewritten only when those after it have grown to a good part of its size.
- */
-export function segmentsToMerge(handles: readonly SegmentHandle[]): number {
-  const sizes = handles.map(({ info }) => info.recordBytes);
-  const after = (i: number): number => sizes.slice(i + 1).reduce((a, b) => a + b, 0);
-  if (sizes.length > 1 && after(0) * 2 >= sizes[0]) return sizes.length;
-  if (sizes.length <= MAX_SEGMENTS) return 0;
-  let first = sizes.length - 2;
-  while (first > 1 && after(first - 1) * 4 >= sizes[first - 1]) first--;
-  return sizes.length - first;
 }
