@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import iconv from 'iconv-lite';
 import { readCsv } from '../support/csv.js';
@@ -77,6 +78,7 @@ for (const options of [{}, { comment: '#' }]) {
 
 t.test('encodings are named, not guessed', async (t) => {
   await t.rejects(readCsv(iconv.encode('id\n1\n', 'utf-16')), { code: 'DATA', message: /--encoding utf-16/ });
+  await t.rejects(readCsv(gzipSync('id\n1\n')), { code: 'DATA', message: /gzip.*\.gz/ });
   await t.rejects(readCsv(Buffer.from('caf\xe9\n1\n', 'latin1'), {}, ['café']), { code: 'DATA', message: /line 1.*--encoding/ });
   await t.rejects(readCsv('\ufeffid\n1\n', { encoding: 'latin1' }), { code: 'DATA', message: /marked as UTF-8/ });
   await t.rejects(readCsv('id\n', { encoding: 'nope' }), { code: 'USAGE' });

@@ -67,6 +67,8 @@ async function readHeader(units: UnitReader, dialects: Dialect[], options: ReadO
   while (units.peek().length === 0 && !units.ended) await extend();
   const mark = units.peek().toString('hex', 0, 3);
   if (mark === 'efbbbf') units.drop(3);
+  if (mark === '1f8b08')
+    throw new LookstageError('DATA', `${label} is compressed with gzip; unpack it, or give it a name that ends in .gz.`);
   if (/^(fffe|feff)/.test(mark) && !options.encoding) throw new LookstageError('DATA', `${label} is UTF-16 text; add --encoding utf-16.`);
 
   const toSkip = options.skipLines ?? 0;
