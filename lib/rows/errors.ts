@@ -44,3 +44,6 @@ export function shown(value: string | null): string {
   if (value === null) return 'null';
   return `"${printable(value.length > 80 ? `${value.slice(0, 80)}…` : value)}"`;
 }
+
+/** A label such as `the cache x`, for the start of a sentence. A file's name stays as it is. */
+export const opening = (label: string): string => label.replace(/^the /, 'The ');

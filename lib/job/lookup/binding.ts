@@ -3,7 +3,7 @@ import type { Contents } from '../../cache/contents.js';
 import { type TableColumn, keyPlan, keyRules, tableColumns } from '../../cache/definition.js';
 import { describeDifference } from '../../cache/traits.js';
 import type { LookupSettings } from '../../options/lookup.js';
-import { LookstageError, shown } from '../../rows/errors.js';
+import { LookstageError, opening, shown } from '../../rows/errors.js';
 import { type Column, MAX_COLUMNS, type ValueFormat, columnFinder, findName, nameFinder } from '../../rows/schema.js';
 import { type Shard, shardText } from '../../rows/shards.js';
 import { boundSign } from '../../stages/lookup/conditions.js';
@@ -119,7 +119,7 @@ function bindOutput(settings: LookupSettings, input: Shape, returned: Returned[]
 function checkShard(held: Shard | undefined, stated: Shard | undefined, label: string): void {
   const difference = describeDifference({ '--shard': held && shardText(held) }, { '--shard': stated && shardText(stated) });
   const wayOut = held ? 'state it as the cache has it, and send only the rows that lookstage route gives that shard' : 'drop --shard';
-  if (difference) throw new LookstageError('CACHE_MISMATCH', `${label.replace(/^the /, 'The ')} ${difference}; ${wayOut}.`);
+  if (difference) throw new LookstageError('CACHE_MISMATCH', `${opening(label)} ${difference}; ${wayOut}.`);
 }
 
 export function bindLookup(
@@ -133,7 +133,7 @@ export function bindLookup(
   const { format } = input;
   const table = tableColumns(definition);
   const inInput = columnFinder(input.columns, input.label);
-  const inTable = columnFinder(table, label.replace(/^the /, 'The '));
+  const inTable = columnFinder(table, opening(label));
   const conditions = settings.on.map(({ left, op, right }) => ({ name: left, column: inInput(left), op, to: table[inTable(right)] }));
   const key = definition.key.map((name) => conditions.find(({ op, to }) => op === '=' && to.name === name) as (typeof conditions)[number]);
   const tests = conditions
@@ -165,7 +165,7 @@ export function bindLookup(
       `--as-of needs history, which ${label} does not have; load it with --history, or drop --as-of.`,
     );
   }
-  const { columns, ...output } = bindOutput(settings, input, returnedColumns(settings, table, label.replace(/^the /, 'The ')));
+  const { columns, ...output } = bindOutput(settings, input, returnedColumns(settings, table, opening(label)));
   const plan: LookupPlan = {
     kind: 'lookup',
     segments: [],

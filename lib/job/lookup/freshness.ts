@@ -7,26 +7,10 @@ import { flagOf } from '../../options/context.js';
 import type { Condition } from '../../options/terms.js';
 import { LookstageError, printable, shown } from '../../rows/errors.js';
 import { type ValueFormat, nameFinder } from '../../rows/schema.js';
-import type { Recipe } from './build.js';
-import { type VersionQuery, addressesOf, fileDigest, sizesFit, stampOf, versionOf } from '../io/fingerprint.js';
+import { addressesOf, fileDigest, sizesFit, stampOf, versionOf } from '../io/fingerprint.js';
 import type { JobScope } from '../scope.js';
-
-export interface Reference extends Recipe {
-  from: SourceSpec;
-  /** The columns that the call names, even where it also uses all the others. */
-  named?: string[];
-  /** The columns that the call uses. Undefined where that is every column that the recipe holds. */
-  used?: string[];
-  name?: string;
-  recache?: boolean;
-  refresh?: string;
-  ttl?: number;
-  version?: string;
-  versionQuery?: VersionQuery;
-  description?: string;
-  fileMode?: number;
-  wait?: number;
-}
+import type { Recipe } from './build.js';
+import type { Reference } from './reference.js';
 
 /** `origin` is present where the cache holds, but its record of the source is worth bringing up to date. */
 export type Verdict = { holds: boolean; reason: string; origin?: Origin };

@@ -21,7 +21,7 @@ import type { SegmentHandle } from '../../store/segment.js';
 import { storeRow } from '../../store/stored-row.js';
 import { Table } from '../../store/table.js';
 import { DynamicWriter } from '../load/dynamic-cache.js';
-import type { LookupTally } from './stage.js';
+import type { LookupTally } from './tally.js';
 import type { CommitScope } from '../scope.js';
 
 class Placeholders {

@@ -1,67 +1,20 @@
 // The caches that a job's lookups read. Stages that ask for the same one share it.
-import type { Definition } from '../../cache/definition.js';
 import { type OpenCache, explainDamage } from '../../cache/open.js';
 import { describeDifference, matchingTraits, sameNames } from '../../cache/traits.js';
 import type { CacheLocation } from '../../connectors/connector.js';
 import type { LookupSettings } from '../../options/lookup.js';
-import { LookstageError, shown } from '../../rows/errors.js';
-import { findName } from '../../rows/schema.js';
 import { editionOf, identityOf } from '../io/fingerprint.js';
-import { type Reference, typesText, whereDifference, whereText } from './freshness.js';
+import { openCacheAt } from '../io/sources.js';
 import type { Job } from '../plan/plan.js';
 import type { JobScope } from '../scope.js';
+import { typesText, whereText } from './freshness.js';
+import { type Reference, referenceOf, sharedReference } from './reference.js';
 import type { SequentialCache } from './sequential/cache.js';
-import { valueFormatOf, openCacheAt } from '../io/sources.js';
+import { checkStated } from './stated.js';
 import { type Obtained, buildUnnamed, obtainNamed } from './static-cache.js';
 
 export function lookupsOf(job: Job, first = 0): LookupSettings[] {
   return job.mappings.slice(first).flatMap(({ stages }) => stages.filter((stage) => stage.kind === 'lookup'));
-}
-
-/** Undefined for a stage that reads a cache as it stands. */
-export function referenceOf(settings: LookupSettings): Reference | undefined {
-  const { from, cache, on, orderBy, columns } = settings;
-  if (!from) return undefined;
-  const conditions = [...on.map(({ right }) => right), ...orderBy.map(({ column }) => column)];
-  return {
-    ...settings,
-    from,
-    name: cache,
-    named: [...conditions, ...(settings.return ?? []).map(({ column }) => column)],
-    key: [...new Set(on.filter(({ op }) => op === '=').map(({ right }) => right))],
-    columns: columns && [...columns, ...conditions],
-    used: settings.return && [...conditions, ...settings.return.map(({ column }) => column)],
-    format: valueFormatOf(from, settings),
-  };
-}
-
-/** Without --from a cache is read with the types and matching that it was built with, so a call may only repeat them. */
-function checkStated({ key, columns, where, ...definition }: Definition, settings: LookupSettings, label: string): void {
-  const { trim, ignoreCase, matchNulls } = settings;
-  const format = { dateFormat: undefined };
-  const stated = {
-    trim: trim || definition.trim,
-    ignoreCase: ignoreCase || definition.ignoreCase,
-    matchNulls: matchNulls || definition.matchNulls,
-    format,
-  };
-  const typeOf = (name: string): string =>
-    columns[
-      findName(
-        columns.map((column) => column.name),
-        name,
-      )
-    ]?.type ?? 'text';
-  const types = [...settings.type].map(([name, type]) =>
-    describeDifference({ '--type': `${name}:${typeOf(name)}` }, { '--type': `${name}:${type}` }),
-  );
-  const filter = settings.where.length > 0 ? whereDifference(where, settings.where) : undefined;
-  const difference = describeDifference(matchingTraits({ ...definition, format }), matchingTraits(stated)) ?? filter ?? types.find(Boolean);
-  const refuse = (what: string): LookstageError => new LookstageError('CACHE_MISMATCH', `T${label.slice(1)} ${what}.`);
-  if (difference) throw refuse(`${difference}; drop the option, or rebuild the cache with it`);
-  const equal = settings.on.filter(({ op }) => op === '=').map(({ right }) => right);
-  if (key.every((name) => findName(equal, name) >= 0)) return;
-  throw refuse(`has the key ${key.map(shown).join(', ')}, which --on does not cover; add an = condition for each`);
 }
 
 /** A cache that holds all that it ever will, or one that is filled as rows ask. */
@@ -70,11 +23,6 @@ export type ReferenceCache = OpenCache | SequentialCache;
 export const isOpenCache = (cache: ReferenceCache): cache is OpenCache => 'generation' in cache;
 
 type Found = Obtained<ReferenceCache>;
-
-/** The columns that any of several stages lists. Undefined, for all, where one of them lists none. */
-function union(lists: (string[] | undefined)[]): string[] | undefined {
-  return lists.includes(undefined) ? undefined : [...new Set(lists.flatMap((list) => list ?? []))];
-}
 
 export class References {
   private readonly held = new Map<string, { edition: string; obtained: Promise<Found> }>();
@@ -143,14 +91,10 @@ export class References {
     this.open.set(cache, identity);
     const report = { status, reason, ms: job.elapsed - start };
     if (isOpenCache(cache)) {
-      const {
-        kind,
-        state: { rows },
-        origin,
-      } = cache.contents;
+      const { kind, state, origin } = cache.contents;
       const known = cache.folder?.name ?? null;
       const source = reference?.from.label ?? origin?.label;
-      job.reportCache(known ?? identity, { name: known, source, kind, ...report, rows, bytes: cache.segments.bytes });
+      job.reportCache(known ?? identity, { name: known, source, kind, ...report, rows: state.rows, bytes: cache.segments.bytes });
     } else {
       const source = cache.reference.from.label;
       cache.report = job.reportCache(name ?? identity, { name: name ?? null, source, kind: 'partial', ...report, ...cache.size });
@@ -178,10 +122,8 @@ export class References {
   /** A cache that is indexed as the stage needs is probed in place. Any other is just a source of rows. */
   private async inPlace(settings: LookupSettings, reference: Reference, from: CacheLocation): Promise<Found | undefined> {
     const cache = await openCacheAt(from, this.job, 'build it first, or check --cache-dir');
-    const {
-      kind,
-      state: { definition },
-    } = cache.contents;
+    const { kind } = cache.contents;
+    const { definition } = cache.contents.state;
     const plain = reference.type.size + reference.where.length === 0;
     const alike = plain && !describeDifference(matchingTraits(definition), matchingTraits(reference));
     if (settings.asOf === undefined && (kind === 'partial' || !alike || !sameNames(definition.key, reference.key))) {
@@ -200,13 +142,10 @@ export class References {
   }
 
   private async unnamed(settings: LookupSettings, sharers: LookupSettings[], again: boolean): Promise<Found> {
-    const shared = sharedReference(referenceOf(settings) as Reference, sharers);
-    const { from } = shared;
-    const found = from.kind === 'cache' ? await this.inPlace(settings, shared, from) : undefined;
+    const reference = sharedReference(referenceOf(settings) as Reference, sharers);
+    const { from } = reference;
+    const found = from.kind === 'cache' ? await this.inPlace(settings, reference, from) : undefined;
     if (found) return found;
-    // It holds just the columns that the job's stages use, so that they can all share it.
-    const lists = sharers.map((stage) => referenceOf(stage) as Reference).map(({ used, columns }) => used ?? columns);
-    const reference = { ...shared, columns: union(lists) };
     const ordered = sharers.some(({ onMultiple }) => onMultiple !== 'error');
     const cache = await (isSequential(sharers)
       ? (await import('./sequential/open.js')).openUnnamed(reference, ordered, this.job)
@@ -223,10 +162,4 @@ export class References {
 /** A cache that one of its stages needs whole is built whole for them all. */
 function isSequential(sharers: LookupSettings[]): boolean {
   return sharers.every(({ build, onMiss }) => build !== 'concurrent' && onMiss !== 'insert');
-}
-
-/** One stage's reference, with the columns that all its sharers use. */
-function sharedReference(reference: Reference, sharers: LookupSettings[]): Reference {
-  const all = sharers.map((stage) => referenceOf(stage) as Reference);
-  return { ...reference, used: union(all.map(({ used }) => used)), named: union(all.map(({ named }) => named)) };
 }

@@ -1,5 +1,4 @@
 import { type Definition, ownFields } from '../../cache/definition.js';
-import { nearMisses } from '../../cache/near-misses.js';
 import type { OpenCache } from '../../cache/open.js';
 import type { Segments } from '../../cache/workspace.js';
 import type { LookupSettings } from '../../options/lookup.js';
@@ -13,8 +12,9 @@ import { type Shape, bindLookup } from './binding.js';
 import { cutterFor, indexRoom, onCallingThread } from './footprint.js';
 import type { CommitScope } from '../scope.js';
 import { valueFormatOf } from '../io/sources.js';
-import type { LookupStats, Miss, StageStats } from '../stats.js';
+import type { StageStats } from '../stats.js';
 import type { Sweep } from '../engine/sweep.js';
+import { LookupTally } from './tally.js';
 
 /** A stage that is ready for rows. */
 export interface BoundStage {
@@ -26,9 +26,6 @@ export interface BoundStage {
   /** Adds the way out to an error that concerns this stage. */
   explain?(error: unknown): unknown;
 }
-
-const MISSES_SHOWN = 5;
-const MISSES_COUNTED = 4096;
 
 /** A plan that follows its cache into memory: the same object until more of the cache is resident. */
 export function following<Plan extends { segments: SegmentHandle[] }>(plan: Plan, segments: Segments): () => Plan {
@@ -44,42 +41,6 @@ function fieldsRead({ hit, tests }: LookupPlan): number {
 /** Takes all columns to be of one length, and the key and the offsets to be as long as two more. */
 function shareRead(plan: LookupPlan, definition: Definition): number {
   return (fieldsRead(plan) + 2) / (ownFields(definition) + definition.columns.length + 2);
-}
-
-/** Adds up the outcomes of a lookup stage. */
-export class LookupTally {
-  readonly stats: LookupStats;
-  private readonly misses = new Map<string, Miss>();
-
-  constructor(mapping: string, cache: string) {
-    this.stats = { kind: 'lookup', mapping, cache, read: 0, matched: 0, missed: 0, placeholders: 0, rejected: 0, misses: [], ms: 0 };
-  }
-
-  readonly count = ({ read, matched, missed, misses }: LookupOutcome): void => {
-    this.stats.read += read;
-    this.stats.matched += matched;
-    this.stats.missed += missed;
-    for (const { key, count } of misses) {
-      const text = JSON.stringify(key);
-      const known = this.misses.get(text);
-      if (known) known.count += count;
-      else if (count > 1 || this.misses.size < MISSES_COUNTED) this.misses.set(text, { key, count });
-    }
-  };
-
-  /** Picks the commonest misses, and looks in the cache, if there is one, for what they nearly matched. */
-  conclude(cache?: Pick<OpenCache, 'contents' | 'segments'>): void {
-    const commonest = [...this.misses.values()].sort((a, b) => b.count - a.count).slice(0, MISSES_SHOWN);
-    const near =
-      cache && commonest.length > 0
-        ? nearMisses(
-            cache.contents,
-            cache.segments.handles,
-            commonest.map(({ key }) => key),
-          )
-        : [];
-    this.stats.misses = commonest.map((miss, i) => (near[i] ? { ...miss, near: near[i] } : miss));
-  }
 }
 
 export async function lookupStage(

@@ -3,10 +3,10 @@ import type { Definition } from '../../../cache/definition.js';
 import type { FunctionLocation, Row, RowInput, Source } from '../../../connectors/connector.js';
 import type { Database } from '../../../connectors/database/database.js';
 import { isQuery } from '../../../options/locations.js';
-import { LookstageError, messageOf, printable, shown } from '../../../rows/errors.js';
+import { LookstageError, messageOf, opening, printable, shown } from '../../../rows/errors.js';
 import { type Column, type ValueFormat, findName } from '../../../rows/schema.js';
 import { requestOf } from '../build.js';
-import type { Reference } from '../freshness.js';
+import type { Reference } from '../reference.js';
 import type { JobScope } from '../../scope.js';
 import { connect, valueFormatOf, openSource } from '../../io/sources.js';
 
@@ -69,13 +69,13 @@ async function rowsFrom({ fetch, label }: FunctionLocation, keys: Row[], signal?
     // A function may never answer, and an abort must not wait for it.
     signal?.addEventListener('abort', (abort = () => reject(signal.reason)));
     collect().then(resolve, (cause: unknown) => {
-      reject(new LookstageError('DATA', printable(`T${label.slice(1)} failed (${messageOf(cause)}); nothing was changed.`), { cause }));
+      reject(new LookstageError('DATA', printable(`${opening(label)} failed (${messageOf(cause)}); nothing was changed.`), { cause }));
     });
   }).finally(() => signal?.removeEventListener('abort', abort));
   if (rows) return rows;
   throw new LookstageError(
     'DATA',
-    printable(`T${label.slice(1)} did not return rows; return an array of objects, empty where no key is known.`),
+    printable(`${opening(label)} did not return rows; return an array of objects, empty where no key is known.`),
   );
 }
 

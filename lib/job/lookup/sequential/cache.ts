@@ -14,7 +14,7 @@ import type { RecordsPlan } from '../../../stages/records.js';
 import { SegmentWriter } from '../../../store/segment-writer.js';
 import type { SegmentHandle } from '../../../store/segment.js';
 import { planRecords } from '../build.js';
-import type { Reference } from '../freshness.js';
+import type { Reference } from '../reference.js';
 import type { JobScope } from '../../scope.js';
 import type { Asker, ByKey, Key } from './askers.js';
 import { AnswerReader, type Keeps, recordsStep } from './records.js';

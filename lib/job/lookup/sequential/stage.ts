@@ -11,7 +11,8 @@ import { type LookupOutcome, type LookupPlan, lookupOperator } from '../../../st
 import type { Operator, Step } from '../../../stages/step.js';
 import { type EndStep, flow } from '../../engine/flow.js';
 import { type LookupBinding, type Shape, bindLookup } from '../binding.js';
-import { type BoundStage, LookupTally, lookupStage } from '../stage.js';
+import { type BoundStage, lookupStage } from '../stage.js';
+import { LookupTally } from '../tally.js';
 import type { CommitScope, JobScope } from '../../scope.js';
 import type { Asking, SequentialCache } from './cache.js';
 import { valueFormatOf } from '../../io/sources.js';
