@@ -28,7 +28,8 @@ export class Entry {
 
   #execute([file, ...args]) {
     // The benchmark must never load into a cache directory that holds real dimensions.
-    const env = { ...process.env, LOOKSTAGE_CACHE_DIR: undefined };
+    // Extra certificates would add about 30 ms to the start of every Node process, ours and the peers'.
+    const env = { ...process.env, LOOKSTAGE_CACHE_DIR: undefined, NODE_EXTRA_CA_CERTS: undefined };
     const options = { cwd: this.folder, env, stdio: ['ignore', 'ignore', 'pipe'], encoding: 'utf8' };
     const { status, stderr, error } = spawnSync(file, args, options);
     if (error || status !== 0) throw new Error(`${this.contender.name} failed: ${error?.message ?? stderr.trim().slice(-1000)}`);

@@ -28,11 +28,12 @@ export const limits = [
   },
   {
     name: 'floor',
-    title: 'a cached lookup of 5M rows, beside bare Node and beside only reading the input and writing as many bytes',
+    title: 'a cached lookup of 5M rows, beside only its reading and writing, only its memory traffic, and bare Node',
     contenders(data) {
       const ours = ourLookup(data.orders(), data.customers(), { cached: true });
       const setup = [ours.run, program('copy.cjs', 'measure')];
-      return [ours, { name: 'read and write', run: program('copy.cjs', 'copy', data.orders().path), setup, aside: true }, bareNode];
+      const copying = { name: 'read and write', run: program('copy.cjs', 'copy', data.orders().path), setup, aside: true };
+      return [ours, copying, { name: 'memory traffic', run: program('touch.cjs'), aside: true }, bareNode];
     },
   },
 ];
