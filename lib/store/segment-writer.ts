@@ -47,6 +47,11 @@ export class SegmentWriter {
     this.tail.appendText(MAGIC);
   }
 
+  /** Where the next record goes. */
+  get size(): number {
+    return this.written + this.tail.used;
+  }
+
   /** Whether it is time to call `settle`. */
   get full(): boolean {
     return this.tail.used > this.holding;

@@ -52,7 +52,6 @@ export class Changes {
   /** By ordinal: the ref of its newest record in the log. It is 0 where the only one was final. */
   private readonly refs: OrdinalMap;
   private lastLogged = -1;
-  private logBytes = 0;
   /** Whether the log is all in memory, and `refs` has all of it. */
   private atHand = true;
   /** Whether the log has each ordinal once and in order, as a segment must. */
@@ -159,7 +158,7 @@ export class Changes {
     const writer = new SegmentWriter({ ...workspace, durable });
     const isNewest = (ordinal: number, ref: number): boolean => (this.refs.get(ordinal) || ref) === ref;
     if (this.atHand) await this.copyInOrder(writer);
-    else await this.sorter.sort(await this.log.finish(), isNewest, this.base.seed, writer);
+    else await this.sorter.sort(this.log, isNewest, this.base.seed, writer);
     this.log.abandon();
     return writer.finish();
   }
@@ -177,7 +176,7 @@ export class Changes {
 
   private async settleLog(): Promise<void> {
     const { durable, workspace } = this.options;
-    if (this.log.full || (this.inOrder && durable && this.logBytes > Math.min(TRUSTED, workspace.memory / 16))) {
+    if (this.log.full || (this.inOrder && durable && this.log.size > Math.min(TRUSTED, workspace.memory / 16))) {
       this.atHand = false;
       await this.log.flush();
     }
@@ -199,7 +198,6 @@ export class Changes {
     else this.atHand = false;
     this.logged.add((this.lastLogged = ordinal));
     this.sorter.note(ordinal, recordSize(view, record));
-    this.logBytes += recordSize(view, record);
   }
 
   /** Returns roughly the size of the longest. */

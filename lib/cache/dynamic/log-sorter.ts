@@ -1,10 +1,8 @@
-import { SLACK, memoryOver } from '../../rows/bytes.js';
+import { ByteBuffer, SLACK, memoryOver } from '../../rows/bytes.js';
 import { Buckets, chunkBytes } from '../../store/buckets.js';
-import { RecordCursor } from '../../store/cursor.js';
-import { payloadOf, recordSize } from '../../store/format.js';
+import { FILLER, MAGIC, keyLength, payloadOf, recordSize } from '../../store/format.js';
 import { readChunks } from '../../store/scratch-file.js';
 import type { SegmentWriter } from '../../store/segment-writer.js';
-import type { SegmentHandle } from '../../store/segment.js';
 import { copyRecord } from '../merge.js';
 import { PAUSE_EVERY, pause } from '../pause.js';
 import { ordinalOf } from './entry.js';
@@ -31,19 +29,21 @@ export class LogSorter {
     sizes[ordinal >> BLOCK_BITS] += size;
   }
 
-  /** `isNewest` holds for one record of each ordinal. */
-  async sort(log: SegmentHandle, isNewest: (ordinal: number, ref: number) => boolean, seed: number, into: SegmentWriter): Promise<void> {
+  /** The log is read back unfinished, since it needs no index. `isNewest` holds for one record of each ordinal. */
+  async sort(log: SegmentWriter, isNewest: (ordinal: number, ref: number) => boolean, seed: number, into: SegmentWriter): Promise<void> {
     const { scratch, signal } = this.workspace;
     const { firsts, rangeOf } = this.ranges();
     const file = scratch.share();
     const buckets = new Buckets(file, firsts.length - 1, this.memory);
-    for (let cursor = new RecordCursor(log), n = 1; cursor.next(); n++) {
-      const {
-        region: { view },
-        record,
-      } = cursor;
-      const ordinal = ordinalOf(view, payloadOf(view, record));
-      if (isNewest(ordinal, cursor.ref)) buckets.add(rangeOf[ordinal >> BLOCK_BITS], view, record, recordSize(view, record));
+    const record = new ByteBuffer();
+    for (let position = MAGIC.length, n = 1; position < log.size; position += record.used, n++) {
+      const ref = (position / 4) | 0;
+      record.used = 0;
+      log.readBack(ref, record);
+      const { view } = record;
+      if (keyLength(view, 0) === FILLER) continue;
+      const ordinal = ordinalOf(view, payloadOf(view, 0));
+      if (isNewest(ordinal, ref)) buckets.add(rangeOf[ordinal >> BLOCK_BITS], view, 0, record.used);
       if (n % PAUSE_EVERY === 0) await pause(signal);
     }
     const ranges = buckets.finish();

@@ -29,7 +29,7 @@ interface Sighting extends Instant {
   bitmap?: Bitmap;
 }
 
-export interface Seen extends Instant {
+interface Seen extends Instant {
   spelling: DataView;
   length: number;
 }
