@@ -20,8 +20,12 @@ const LONG_TIMELINE = 8;
 const ARENA_BYTES = 2 ** 25;
 /** A log that is out of order is held in memory this far, to be read back and sorted. */
 const MOST_HELD = 2 ** 28;
-/** One that gets this far in order is likely to be its segment as it stands, so from then on it is written as it comes. */
-const TRUSTED = 2 ** 24;
+/**
+ * One that gets this far in order is likely to be its segment as it stands, so from then on it is written as it comes. That of a
+ * later load has to get further, since a full load's deletes come last and break the order.
+ */
+const TRUSTED_FIRST = 2 ** 24;
+const TRUSTED_LATER = 2 ** 26;
 
 export interface ChangesOptions {
   workspace: Workspace;
@@ -176,7 +180,8 @@ export class Changes {
 
   private async settleLog(): Promise<void> {
     const { durable, workspace } = this.options;
-    if (this.log.full || (this.inOrder && durable && this.log.size > Math.min(TRUSTED, workspace.memory / 16))) {
+    const trusted = this.base.ordinals === 0 ? Math.min(TRUSTED_FIRST, workspace.memory / 16) : TRUSTED_LATER;
+    if (this.log.full || (this.inOrder && durable && this.log.size > trusted)) {
       this.atHand = false;
       await this.log.flush();
     }
