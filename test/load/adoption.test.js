@@ -122,3 +122,19 @@ t.test('an export that is adopted again goes on as its cache does', async (t) =>
     t.equal((await second.export()).text, (await first.export()).text);
   }
 });
+
+t.test('an inclusive end at midnight means a second where the next version says so, in any order of the rows', async (t) => {
+  const rows = [
+    '1,1,a,2020-01-01,2020-01-02T00:00:00Z',
+    '2,1,b,2020-01-02T00:00:01Z,2020-01-02T11:59:59Z',
+    '3,1,c,2020-01-02T12:00:00Z,2020-01-02T23:59:59Z',
+    '4,1,d,2020-01-03,',
+  ];
+  const orders = (list) =>
+    list.length < 2 ? [list] : list.flatMap((row, i) => orders(list.toSpliced(i, 1)).map((rest) => [row, ...rest]));
+  const adopt = (order) => adopted(t, [SPANS, ...order].join(' / '), { endInclusive: true });
+  for (const order of orders(rows)) {
+    t.equal(await asOf(await adopt(order), '2020-01-02', '2020-01-02 06:00', '2020-01-02 13:00', '2020-01-03'), '1 2 3 4');
+  }
+  for (const order of orders(rows.toSpliced(1, 1))) await t.rejects(adopt(order), { code: 'DATA', message: /overlaps/ });
+});

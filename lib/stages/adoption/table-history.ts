@@ -25,6 +25,10 @@ function span(value: (field: number) => string | null): string {
   return key === null ? times : `${times} (surrogate key ${key})`;
 }
 
+const secondAfter = ({ seconds, nanos }: Instant): Instant => ({ seconds: seconds + 1, nanos });
+
+const versionId = ({ ordinal }: Timeline, { seconds, nanos }: Instant): string => `${ordinal} ${seconds} ${nanos}`;
+
 function plainFlag(text: string): string {
   const flag = text.trim().toLowerCase();
   return flag.replace(/^(t|1)$/, 'true').replace(/^(f|0)$/, 'false');
@@ -39,6 +43,11 @@ export class TableHistory {
   private readonly endless: boolean;
   /** Whether some row has no valid_to, and yet says that it is not current. */
   private superseded = false;
+  /**
+   * An inclusive end at midnight covers that day, unless a version starts one second later, and that one may be yet to come.
+   * Until it does, the overlap that there would be without it is kept here.
+   */
+  private readonly doubts = new Map<string, Fault>();
   /** Holds the rows of the timeline in hand. */
   private arena!: ByteBuffer;
 
@@ -59,8 +68,8 @@ export class TableHistory {
     this.arena = arena;
     const start = row.instant(FROM_FIELD) ?? BEGINNING;
     const written = this.writtenEnd();
-    const end = written && this.fields.meantEnd(written);
-    if (end && compareInstants(written, start) < 0) throw new Fault(`${this.described()} ends before it starts; mend the table`);
+    let end = written && this.fields.meantEnd(written);
+    if (written && compareInstants(written, start) < 0) throw new Fault(`${this.described()} ends before it starts; mend the table`);
     if (end && sameInstant(end, start)) {
       throw new Fault(`${this.described()} is empty; leave such rows out of --from, or give --end-inclusive if valid_to is the last day`);
     }
@@ -68,7 +77,9 @@ export class TableHistory {
     const position = this.makeWay(timeline, start);
     const after = nthIfAny(timeline, position);
     const joined = after !== undefined && (this.meets(start, written, after) || (!!end && sameInstant(end, after)));
-    if (after?.version && !joined && (!end || compareInstants(end, after) > 0)) throw this.overlap(after.version);
+    if (after?.version && !joined && (!end || compareInstants(end, after) > 0)) {
+      end = this.endInDoubt(versionId(timeline, start), written, after, after.version);
+    }
     const version = row.startVersion(timeline, position, start, arena);
     if (end && !joined) insertAt(timeline, position + 1, eventOf(end));
     if (this.endless && current !== undefined) this.checkOrder(timeline, version, current);
@@ -78,8 +89,10 @@ export class TableHistory {
     if (own && compareInstants(own, start) < 0) version.flags |= RETURNED;
   }
 
-  /** With no valid_to, each key's last version in the finished segment must be current. */
+  /** No doubt may be left. With no valid_to, each key's last version in the finished segment must be current. */
   async checkEnds(handles: SegmentHandle[], signal: AbortSignal | undefined): Promise<void> {
+    const [doubt] = this.doubts.values();
+    if (doubt) throw new LookstageError('DATA', `In the table to adopt, ${doubt.message}.`);
     if (!this.superseded) return;
     for (let cursor = new EntryCursor(handles), n = 1; cursor.next(); n++) {
       if (n % PAUSE_EVERY === 0) await pause(signal);
@@ -99,14 +112,26 @@ export class TableHistory {
     if (!before) {
       if (position < 0 || !sameInstant(nth(timeline, position), start)) return position + 1;
       removeAt(timeline, position);
+      if (this.doubts.size > 0) this.doubts.delete(versionId(timeline, nth(timeline, position - 1)));
       return position;
     }
     const storedEnd = this.row.times.parse(storedValue(this.arena, before.row, TO_FIELD) ?? '');
-    if (sameInstant(before.start, start) || !this.meets(before.start, storedEnd, start)) throw this.overlap(before);
+    if (sameInstant(before.start, start)) throw this.overlap(before);
+    const joined = this.meets(before.start, storedEnd, start);
+    const end = joined ? undefined : this.endInDoubt(versionId(timeline, before.start), storedEnd, start, before);
     const next = nthIfAny(timeline, position + 1);
     if (next && !next.version) removeAt(timeline, position + 1);
     before.flags &= ~PLACEHOLDER;
-    return position + 1;
+    if (!end) return position + 1;
+    insertAt(timeline, position + 1, eventOf(end));
+    return position + 2;
+  }
+
+  /** For a version that seems to run past `next`: the end that it has if its valid_to means a second and not a day. */
+  private endInDoubt(id: string, written: Instant | undefined, next: Instant, other: Version): Instant {
+    if (!written || compareInstants(secondAfter(written), next) >= 0) throw this.overlap(other);
+    this.doubts.set(id, this.overlap(other));
+    return secondAfter(written);
   }
 
   /** An inclusive end can be read in two ways, and with no valid_to there is none, so a neighbour's start has the last word. */
