@@ -71,10 +71,10 @@ t.test('an older head is damage, and a newer format is refused by name', async (
   await run(root, 2, { keeps: [1] });
   fs.writeFileSync(folder.pathOf('head'), head);
   await t.rejects(folder.current(), { code: 'CACHE_DAMAGED' });
-  head.writeUInt32LE(2, 8);
+  head.writeUInt32LE(3, 8);
   head.writeUInt32LE(crc32(head.subarray(8)), 4);
   fs.writeFileSync(folder.pathOf('head'), head);
-  await t.rejects(folder.current(), { code: 'CACHE_MISMATCH', message: 'format version 2' });
+  await t.rejects(folder.current(), { code: 'CACHE_MISMATCH', message: 'format version 3' });
 });
 
 t.test('pruning leaves exactly what the kept generations need', async (t) => {

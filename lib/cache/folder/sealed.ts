@@ -5,7 +5,7 @@ import { LookstageError, printable } from '../../rows/errors.js';
 import { unlessMissing } from '../../store/disk.js';
 import { Packr } from './packages.js';
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 const MAGIC = 'LKST';
 const CHECKSUM_AT = 4;
 const VERSION_AT = 8;
@@ -37,7 +37,9 @@ export function readSealed<Value>(path: string): Value | undefined {
   const version = bytes.readUInt32LE(VERSION_AT);
   if (version !== FORMAT_VERSION) {
     const found = `${printable(path)} has format version ${version}`;
-    throw new LookstageError('CACHE_MISMATCH', `${found}, and this lookstage reads version ${FORMAT_VERSION}; upgrade lookstage.`);
+    const refill = 'export its rows with the lookstage that wrote it, remove it with cache clear --force, and fill it with --from';
+    const wayOut = version > FORMAT_VERSION ? 'upgrade lookstage' : refill;
+    throw new LookstageError('CACHE_MISMATCH', `${found}, and this lookstage reads version ${FORMAT_VERSION}; ${wayOut}.`);
   }
   return codec().unpack(bytes.subarray(VALUE_AT)) as Value;
 }
