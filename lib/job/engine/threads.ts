@@ -27,6 +27,8 @@ export class Threads {
   private openings = 0;
   private readonly queue: Pending[] = [];
   private turn?: NodeJS.Immediate;
+  /** Whether a worker has answered in this turn of the event loop. */
+  private answered = false;
   private failure?: unknown;
   private epoch = 0;
   private nextId = 0;
@@ -146,6 +148,7 @@ export class Threads {
         .catch(pending.fail)
         .then(() => {
           this.openings++;
+          this.answered = true;
           this.dispatch();
         });
     }
@@ -155,7 +158,9 @@ export class Threads {
 
   private work(): void {
     this.turn = undefined;
-    const pending = this.queue.shift();
+    // While answers keep coming, this thread has their ordered parts to run, and a task of its own would leave a worker idle.
+    const pending = this.answered ? undefined : this.queue.shift();
+    this.answered = false;
     try {
       pending?.here();
     } catch (error) {
