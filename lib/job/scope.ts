@@ -53,6 +53,8 @@ export class JobScope extends Cleanup {
   readonly hooks: Hooks;
   readonly threads: Threads;
   readonly workspace: Workspace;
+  /** Bytes past a limit that nobody asked for, which are better taken than the run refused. */
+  readonly leeway: number;
   readonly stats: Stats;
   /** The locks that the job holds from start to end. */
   readonly locks = new Map<string, Lock>();
@@ -74,6 +76,7 @@ export class JobScope extends Cleanup {
     const scratch = new ScratchFiles();
     this.cacheDir = cacheDir;
     this.hooks = hooks;
+    this.leeway = memory === undefined ? limit / 2 : 0;
     this.threads = new Threads(Math.min(threads, affordable));
     const working = Math.max(LEAST_WORKING_BYTES, limit - PROCESS_BYTES - this.threads.count * THREAD_BYTES);
     this.workspace = {

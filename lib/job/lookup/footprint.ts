@@ -24,9 +24,9 @@ const bytesPerKey = async (segments: SegmentHandle[]): Promise<number> =>
 export async function indexRoom(
   { key, tests, orders, dynamic }: LookupPlan,
   { handles, bytes }: Segments,
-  { workspace, threads }: JobScope,
+  { workspace, threads, leeway }: JobScope,
 ): Promise<{ indexMemory: number; alone: boolean }> {
-  const room = workspace.memory + Math.max(0, workspace.room - bytes);
+  const room = workspace.memory + leeway + Math.max(0, workspace.room - bytes);
   const byRange = tests.some(({ operator }) => /[<>]/.test(operator));
   const rowBytes = byRange ? RANGE_BYTES : orders.length > 0 ? ORDER_BYTES : 0;
   // With no key the ranges are sorted once, and a thread adds only a tree over them.
