@@ -48,6 +48,8 @@ export class LoadRun {
   private readonly loader: Loader;
   private sorterPlan: SorterPlan;
   private lacking?: LackingKeys;
+  /** How many rows have been written for the keys that the input lacks. They are numbered as lines of their own. */
+  private lacked = 0;
 
   constructor(
     private readonly settings: LoadSettings,
@@ -114,6 +116,9 @@ export class LoadRun {
       return out.used < UNIT_BYTES;
     });
     parcel.label = `The rows that ${this.input.label} lacks`;
+    parcel.firstLine = this.lacked + 1;
+    for (let row = 0; row < out.rows; row++) out.lines[row] = row;
+    this.lacked += out.rows;
     await this.changes.settle();
     return out.rows > 0;
   }
