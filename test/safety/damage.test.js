@@ -196,7 +196,7 @@ t.test('a newer format version is refused by name, and nothing replaces it', asy
 t.test('format version 1, whose entries have their rows in another order, is refused until it is cleared', async (t) => {
   const dir = scratch(t);
   dir.table('ref.csv', ['id,v', 'a,1']);
-  await must(dir, 'load ref.csv --cache c --key id');
+  await must(dir, 'load ref.csv --cache c --key id -o out.csv');
   const head = fs.readFileSync(dir.path('cachedir/c/head'));
   head.writeUInt32LE(1, 8);
   head.writeUInt32LE(crc32(head.subarray(8)), 4);
@@ -205,5 +205,5 @@ t.test('format version 1, whose entries have their rows in another order, is ref
     t.match(await ask(dir, line), { status: 4, message: /format version 1,.*export its rows.*cache clear --force/ }, line);
   }
   await must(dir, 'cache clear c --force');
-  await must(dir, 'load ref.csv --cache c --key id --from ref.csv');
+  await must(dir, 'load ref.csv --cache c --key id --from ref.csv -o out.csv');
 });
