@@ -22,7 +22,7 @@ export interface TextRecord {
   faultAt?: number;
 }
 
-export const LINE_END = /\r\n?|\n/g;
+const LINE_END = /\r\n?|\n/g;
 
 export function countLineEnds(text: string): number {
   let count = 0;
